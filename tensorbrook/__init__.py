@@ -1,0 +1,17 @@
+"""TensorFlow's API on a runtime that generates its own machine code."""
+
+from typing import TYPE_CHECKING
+
+from tensorbrook._src.exports import lazy_exports
+
+if TYPE_CHECKING:
+    from tensorbrook._top.arrays import *
+    from tensorbrook._top.core import *
+    from tensorbrook._top.flow import *
+    from tensorbrook._top.gradients import *
+    from tensorbrook._top.linear import *
+    from tensorbrook._top.maths import *
+    from tensorbrook._top.models import *
+    from tensorbrook._top.structured import *
+
+__getattr__, __dir__ = lazy_exports(__name__)

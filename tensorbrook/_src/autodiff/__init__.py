@@ -1,0 +1,1 @@
+"""The tape, forward mode and gradients of graphs."""

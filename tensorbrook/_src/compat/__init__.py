@@ -1,0 +1,1 @@
+"""The tensorflow alias and TensorFlow's private module paths."""

@@ -1,0 +1,1 @@
+"""From a graph with static shapes to machine code."""

@@ -1,0 +1,59 @@
+"""The decorator on every public function that takes tensors."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from tensorbrook._src.core import nest
+from tensorbrook._src.core.context import local
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# By public function: the classes that it has another implementation for.
+_overrides: dict[Callable[..., Any], list[tuple[Any, Callable[..., Any]]]] = {}
+
+
+def api(function: F) -> F:
+    """Gives a function TensorFlow's handling of `name`, and of sparse and ragged arguments.
+
+    The function itself ignores `name`: while tracing, its nodes are named here. Dense tensors pay
+    nothing for overrides, which are looked for only once converting an argument has failed.
+    """
+    parameters = function.__code__.co_varnames[: function.__code__.co_argcount]
+    name_position = parameters.index("name") if "name" in parameters else len(parameters) + 1000
+
+    @functools.wraps(function)
+    def public(*args: Any, **kwargs: Any) -> Any:
+        try:
+            handler: Any = local.state.handler
+            if handler is not None and hasattr(handler, "call_named"):
+                name = args[name_position] if len(args) > name_position else kwargs.get("name")
+                if name:
+                    return handler.call_named(name, lambda: function(*args, **kwargs))
+            return function(*args, **kwargs)
+        except (TypeError, ValueError, AttributeError):
+            override = _find_override(public, [*args, *kwargs.values()])
+            if override is None:
+                raise
+        return override(*args, **kwargs)
+
+    return cast(F, public)
+
+
+def _find_override(public: Callable[..., Any], arguments: list[Any]) -> Callable[..., Any] | None:
+    for kind, override in _overrides.get(public, ()):
+        if any(isinstance(leaf, kind) for leaf in nest.flatten(arguments)):
+            return override
+    return None
+
+
+def overrides(public: Callable[..., Any], kind: Any) -> Callable[[F], F]:
+    """Registers what a public function does when an argument is an instance of `kind`."""
+
+    def register(function: F) -> F:
+        _overrides.setdefault(public, []).append((kind, function))
+        return function
+
+    return register

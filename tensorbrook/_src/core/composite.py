@@ -1,0 +1,143 @@
+"""Values made of several tensors, and the specs that describe tensors and such values."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tensorbrook._src.core import dtypes, shapes
+from tensorbrook._src.core.dtypes import DType
+from tensorbrook._src.core.shapes import TensorShape
+from tensorbrook._src.core.tensor import Tensor
+
+
+class CompositeTensor:
+    """A value that `tf.nest`, `tf.function` and control flow can take apart into tensors."""
+
+    __slots__ = ()
+
+    @property
+    def _type_spec(self) -> TypeSpec:
+        raise NotImplementedError
+
+
+class TypeSpec:
+    """Describes a set of values. Subclasses give the parts that `_serialize` lists."""
+
+    @property
+    def value_type(self) -> type:
+        raise NotImplementedError
+
+    def _serialize(self) -> tuple[Any, ...]:
+        """The constructor's arguments. TensorShapes among them may be partly known."""
+        raise NotImplementedError
+
+    @property
+    def _component_specs(self) -> Any:
+        raise NotImplementedError
+
+    def _to_components(self, value: Any) -> Any:
+        raise NotImplementedError
+
+    def _from_components(self, components: Any) -> Any:
+        raise NotImplementedError
+
+    def _paired_parts(self, other: TypeSpec) -> list[tuple[Any, Any]]:
+        return list(zip(self._serialize(), other._serialize(), strict=True))
+
+    def is_compatible_with(self, spec_or_value: Any) -> bool:
+        other = spec_or_value
+        if not isinstance(other, TypeSpec):
+            other = type_spec_from_value(other)
+        return type(other) is type(self) and all(
+            a.is_compatible_with(b) if isinstance(a, TensorShape | TypeSpec) else a == b
+            for a, b in self._paired_parts(other)
+        )
+
+    def most_specific_common_supertype(self, others: Any) -> Any:
+        """The narrowest spec that covers this one and `others`, or None."""
+        result = self
+        for other in others:
+            if type(other) is not type(self):
+                return None
+            parts = []
+            for a, b in result._paired_parts(other):
+                if isinstance(a, TensorShape):
+                    a = TensorShape(shapes.relax(shapes.as_dims(a), shapes.as_dims(b)))
+                elif isinstance(a, TypeSpec):
+                    if (a := a.most_specific_common_supertype([b])) is None:
+                        return None
+                elif a != b:
+                    return None
+                parts.append(a)
+            result = type(self)(*parts)
+        return result
+
+    def is_subtype_of(self, other: Any) -> bool:
+        return isinstance(other, TypeSpec) and other.most_specific_common_supertype([self]) == other
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and self._serialize() == other._serialize()
+
+    def __hash__(self) -> int:
+        return hash(self._serialize())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self._serialize()
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}{self._serialize()!r}"
+
+
+class TensorSpec(TypeSpec):
+    """The dtype and partly known shape of a tensor."""
+
+    def __init__(self, shape: Any, dtype: Any = dtypes.float32, name: str | None = None) -> None:
+        self.shape = TensorShape(shape)
+        self.dtype: DType = dtypes.as_dtype(dtype)
+        self.name = name
+
+    @classmethod
+    def from_tensor(cls, tensor: Any, name: str | None = None) -> TensorSpec:
+        if not isinstance(tensor, Tensor):
+            raise ValueError(f"`tensor` should be a tf.Tensor, but got {type(tensor).__name__}.")
+        return cls(tensor.shape, tensor.dtype, name)
+
+    @classmethod
+    def from_spec(cls, spec: TensorSpec, name: str | None = None) -> TensorSpec:
+        return cls(spec.shape, spec.dtype, name or spec.name)
+
+    @property
+    def value_type(self) -> type:
+        return Tensor
+
+    def _serialize(self) -> tuple[Any, ...]:
+        return self.shape, self.dtype, self.name
+
+    def _paired_parts(self, other: Any) -> list[tuple[Any, Any]]:
+        # A name is a label: it never makes two specs incompatible.
+        return [(self.shape, other.shape), (self.dtype, other.dtype), (self.name, self.name)]
+
+    @property
+    def _component_specs(self) -> Any:
+        return self
+
+    def _to_components(self, value: Any) -> Any:
+        return value
+
+    def _from_components(self, components: Any) -> Any:
+        return components
+
+    def __repr__(self) -> str:
+        return f"TensorSpec(shape={self.shape}, dtype={self.dtype!r}, name={self.name!r})"
+
+
+def type_spec_from_value(value: Any) -> TypeSpec:
+    """The spec that describes `value` exactly."""
+    from tensorbrook._src.core.conversion import convert
+
+    if hasattr(value, "_type_spec"):
+        return value._type_spec  # type: ignore[no-any-return]
+    try:
+        return TensorSpec.from_tensor(convert(value))
+    except ValueError as error:
+        raise TypeError(f"Could not build a TypeSpec for {value!r}: {error}") from None

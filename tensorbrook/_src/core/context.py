@@ -1,0 +1,88 @@
+"""The state of the calling thread that decides where an op goes and who records it."""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from tensorbrook._src.core.dtypes import DType
+    from tensorbrook._src.core.facts import Array
+    from tensorbrook._src.core.op import Attrs, Op
+    from tensorbrook._src.core.tensor import Tensor
+
+
+class Handler(Protocol):
+    """Receives ops in place of the eager kernels: a graph being traced, or a custom device."""
+
+    def execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs) -> list[Tensor]: ...
+
+    def constant(self, value: Array, dtype: DType) -> Tensor: ...
+
+    def variable_accessed(self, variable: Any) -> None: ...
+
+
+class Recorder(Protocol):
+    """Sees each op after it ran: a gradient tape or a forward accumulator."""
+
+    def record(
+        self, op: Op, inputs: Sequence[Tensor], outputs: Sequence[Tensor], attrs: Attrs
+    ) -> None: ...
+
+    def tracks(self, tensor: Tensor) -> bool: ...
+
+    def variable_accessed(self, variable: Any) -> None: ...
+
+
+class ThreadState:
+    __slots__ = ("handler", "recorders", "substitutes")
+
+    def __init__(self) -> None:
+        self.handler: Handler | None = None
+        self.recorders: tuple[Recorder, ...] = ()
+        # Maps from id(tensor), applied in turn to every op's inputs. They let a closure that was
+        # made while tracing one graph run on the tensors of a replay of that graph.
+        self.substitutes: tuple[Mapping[int, Tensor], ...] = ()
+
+
+class _Local(threading.local):
+    def __init__(self) -> None:
+        self.state = ThreadState()
+
+
+local = _Local()
+
+
+@contextlib.contextmanager
+def scoped(**changes: Any) -> Iterator[None]:
+    """Sets fields of this thread's state for the length of a `with` block."""
+    state = local.state
+    before = {field: getattr(state, field) for field in changes}
+    for field, value in changes.items():
+        setattr(state, field, value)
+    try:
+        yield
+    finally:
+        for field, value in before.items():
+            setattr(state, field, value)
+
+
+def variable_accessed(variable: Any) -> None:
+    """Tells the tapes, and the graph being traced, that a variable is in use."""
+    state = local.state
+    if state.handler is not None:
+        state.handler.variable_accessed(variable)
+    for recorder in state.recorders:
+        recorder.variable_accessed(variable)
+
+
+# Kernels overflow and divide by zero without a warning. NumPy keeps that setting in a context
+# variable, and `quiet().run(kernel, ...)` costs a tenth of what `np.errstate` does.
+_QUIET = contextvars.Context()
+_QUIET.run(np.seterr, all="ignore")
+quiet = _QUIET.copy

@@ -1,0 +1,278 @@
+"""The record that holds all there is to know about one op."""
+
+from __future__ import annotations
+
+import enum
+import functools
+import math
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from tensorbrook._src.core import context, dispatch, errors, registry, shapes
+from tensorbrook._src.core.dtypes import DType
+from tensorbrook._src.core.facts import Fact
+from tensorbrook._src.core.signature import Signature
+from tensorbrook._src.core.tensor import EagerTensor, Tensor
+
+Attrs = Mapping[str, Any]
+Rule = Callable[..., Any]
+R = TypeVar("R", bound=Rule)
+
+# No tensor may be larger than this machine's memory.
+MEMORY_LIMIT = (
+    os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 1 << 40
+)
+_CHECKED_CALLS_KEPT = 512
+
+
+class Effect(enum.Enum):
+    """What an op does besides computing its outputs from its inputs."""
+
+    NONE = enum.auto()
+    READS = enum.auto()  # Reads the resources among its inputs; dropped if unused.
+    WRITES = enum.auto()  # Changes the resources among its inputs.
+    RANDOM = enum.auto()  # Advances a random stream; ordered only among such ops.
+    EXTERNAL = enum.auto()  # Anything else: ordered against every op with an effect.
+
+
+class Call:
+    """One use of an op, as its gradient function sees it."""
+
+    __slots__ = ("attrs", "inputs", "needs", "outputs", "type")
+
+    def __init__(
+        self,
+        op: Op,
+        inputs: Sequence[Tensor],
+        outputs: Sequence[Tensor],
+        attrs: Attrs,
+        needs: Sequence[bool],
+    ) -> None:
+        self.type = op.name
+        self.inputs = inputs
+        self.outputs = outputs
+        self.attrs = attrs
+        # For each input, whether anyone will use its gradient.
+        self.needs = needs
+
+    def get_attr(self, name: str) -> Any:
+        if name not in self.attrs:
+            raise ValueError(f"Op {self.type} has no attribute {name!r}.")
+        return self.attrs[name]
+
+
+def no_gradient(call: Call, *grads: Any) -> list[None]:
+    """The gradient of an op that is not differentiable. Tapes do not record such an op."""
+    return [None] * len(call.inputs)
+
+
+def bind_attrs(function: Rule, attrs: Attrs) -> Rule:
+    """Passes a rule the attributes that it names as keyword-only parameters."""
+    code = getattr(function, "__code__", None)
+    if code is None or not code.co_kwonlyargcount:
+        return function
+    names = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
+    return functools.partial(function, **{name: attrs[name] for name in names if name in attrs})
+
+
+class Checked(NamedTuple):
+    """An op whose inputs and attributes have passed its signature and shape rule."""
+
+    kernel: Rule
+    attrs: Attrs
+    dtypes: list[DType]
+
+
+class Op:
+    """An op. Calling it converts its arguments, then runs or traces it.
+
+    Rules take one positional argument per declared input (a list for a list input), and the
+    attributes that they want as keyword-only arguments. With several outputs they return a list.
+
+    shape: from `Fact`s to shapes or `Fact`s. It raises ValueError for inputs that do not fit, and
+        runs before every kernel, so kernels check only what depends on data.
+    kernel: from arrays to arrays. It never writes to an input, and may return a view of one.
+    expand: the op in terms of other ops, from tensors to tensors. The compiler uses it, with all
+        shapes and `constants` known, and it may return NotImplemented there. It also stands in
+        for a missing kernel or gradient.
+    gradient: from a `Call` and one gradient per output to one gradient, or None, per flat input.
+    constants: the inputs whose values the shape rule reads.
+    elementwise: the kernel broadcasts as NumPy does, and that is all the shape rule checks.
+    sparse_gradients: the gradient function takes IndexedSlices and None as they come. Otherwise
+        it gets dense tensors, with zeros for unused floating-point outputs.
+    update: for an op that writes to the variable that is its first input, the new value from the
+        old value and the other inputs, as tensors.
+    node_state: makes the object that each graph node of this op keeps in its `_state` attribute.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        arguments: str,
+        attributes: str = "",
+        *,
+        shape: Rule,
+        kernel: Rule | None = None,
+        expand: Rule | None = None,
+        gradient: Rule | None = None,
+        constants: Sequence[str] = (),
+        effect: Effect = Effect.NONE,
+        elementwise: bool = False,
+        sparse_gradients: bool = False,
+        update: Rule | None = None,
+        node_state: Callable[[], object] | None = None,
+    ) -> None:
+        self.name = name
+        self._declaration = arguments, attributes
+        self.shape = shape
+        self.kernel = kernel
+        self.expand = expand
+        self.gradient = gradient
+        self.constants = constants
+        self.effect = effect
+        self.elementwise = elementwise
+        self.sparse_gradients = sparse_gradients
+        self.update = update
+        self.node_state = node_state
+        # Runs in place of the op when a tape tracks an input: ops that hold functions use it to
+        # keep the values that their gradient needs.
+        self.when_recorded: Callable[[Sequence[Tensor], Attrs], list[Tensor]] | None = None
+        self.checked_calls: dict[Any, Checked] = {}
+        # For an elementwise op with default attributes: by dtype code, what any shapes may use.
+        self.by_dtype: dict[int, Checked] = {}
+
+    @functools.cached_property
+    def signature(self) -> Signature:
+        return Signature(*self._declaration)
+
+    @functools.cached_property
+    def is_memoized(self) -> bool:
+        """Ops that hold tensors or functions are checked afresh, so as not to keep them alive."""
+        return all(attr.kind not in ("tensor", "func") for attr in self.signature.attrs.values())
+
+    @functools.cached_property
+    def _constant_args(self) -> list[bool]:
+        return [arg.name in self.constants for arg in self.signature.inputs]
+
+    def constant_mask(self, attrs: Attrs) -> list[bool]:
+        """For each flat input, whether the shape rule reads its value."""
+        if not self.signature.has_list_input:
+            return self._constant_args
+        pairs = zip(self.signature.inputs, self._constant_args, strict=True)
+        return [flag for arg, flag in pairs for _ in range(arg.length(attrs))]
+
+    def __call__(self, *args: Any, **attrs: Any) -> Tensor:
+        """The op's first output."""
+        return dispatch.call(self, args, attrs)[0]
+
+    def many(self, *args: Any, **attrs: Any) -> list[Tensor]:
+        """All of the op's outputs, flat; an empty list if it has none."""
+        return dispatch.call(self, args, attrs)
+
+    def define_gradient(self, function: R) -> R:
+        self.gradient = function
+        return function
+
+    def define_expansion(self, function: R) -> R:
+        self.expand = function
+        return function
+
+    def call_rule(self, rule: Rule, inputs: Sequence[Any], attrs: Attrs) -> Any:
+        """Calls one of this op's rules on flat inputs, and returns a list of its results."""
+        result = bind_attrs(rule, attrs)(*self.signature.group(inputs, attrs))
+        if result is NotImplemented:
+            return result
+        if self.signature.has_one_output:
+            return [result]
+        return list(result) if self.signature.outputs else []
+
+    def infer(self, inputs: Sequence[Fact], attrs: Attrs) -> list[Fact]:
+        """What the shape rule knows of the outputs."""
+        results = self.call_rule(self.shape, inputs, attrs)
+        return [
+            Fact(r.shape, dtype, value=r.value, partial=r.partial, handle=r.handle)
+            if isinstance(r, Fact)
+            else Fact(r, dtype)
+            for r, dtype in zip(results, self.signature.output_dtypes(attrs), strict=True)
+        ]
+
+    def bind_kernel(self, attrs: Attrs) -> Rule:
+        """The kernel as a function of flat input arrays."""
+        if self.kernel is None:
+            return functools.partial(self._run_expansion, attrs)
+        kernel, signature = bind_attrs(self.kernel, attrs), self.signature
+        if signature.has_list_input:
+            return lambda *flat: kernel(*signature.group(flat, attrs))
+        return kernel
+
+    def _run_expansion(self, attrs: Attrs, *values: Any) -> Any:
+        if self.expand is None:
+            raise errors.unimplemented("This op has no kernel")
+        input_dtypes = [dtype for arg in self.signature.inputs for dtype in arg.dtypes(attrs)]
+        tensors = list(map(EagerTensor, values, input_dtypes))
+        with context.scoped(handler=None, recorders=()):
+            results = [tensor._value for tensor in self.call_rule(self.expand, tensors, attrs)]
+        return results[0] if self.signature.has_one_output else results
+
+    def check(self, inputs: Sequence[EagerTensor], given: Attrs) -> Checked:
+        """Checks concrete inputs. Equal shapes, dtypes and constants are checked only once."""
+        key: Any = [*given.items()]
+        for tensor in inputs:
+            dtype = tensor.dtype
+            key += dtype.code, tensor._value.handle_data if dtype.is_opaque else tensor._value.shape
+        if self.constants:
+            for tensor, is_constant in zip(inputs, self.constant_mask(given), strict=False):
+                if is_constant:
+                    value = tensor._value
+                    key.append(tuple(value.flat) if value.dtype.hasobject else value.tobytes())
+        key = tuple(key)
+        try:
+            return self.checked_calls[key]
+        except KeyError:
+            keep = self.is_memoized and not any(name.startswith("_") for name in given)
+        except TypeError:  # An attribute that was given as a list.
+            keep = False
+        checked = self._check_afresh(inputs, given)
+        if keep:
+            if len(self.checked_calls) >= _CHECKED_CALLS_KEPT:
+                self.checked_calls.clear()
+            self.checked_calls[key] = checked
+        if self.elementwise and not given and len({id(t.dtype) for t in inputs}) == 1:
+            self.by_dtype[inputs[0].dtype.code] = checked
+        return checked
+
+    def _check_afresh(self, inputs: Sequence[EagerTensor], given: Attrs) -> Checked:
+        attrs = self.signature.resolve([tensor.dtype for tensor in inputs], given)
+        facts = [tensor._fact for tensor in inputs]
+        for fact, is_constant in zip(facts, self.constant_mask(attrs), strict=True):
+            if not is_constant:
+                fact.value = None
+        outputs = self.infer(facts, attrs)
+        for fact in outputs:
+            require_memory(fact)
+        return Checked(self.bind_kernel(attrs), attrs, [fact.dtype for fact in outputs])
+
+    def __repr__(self) -> str:
+        return f"<op {self.name}>"
+
+
+def fits_in_memory(fact: Fact) -> bool:
+    return (
+        not shapes.is_static(fact.shape) or math.prod(fact.shape) * fact.dtype.size <= MEMORY_LIMIT
+    )
+
+
+def require_memory(fact: Fact) -> None:
+    if not fits_in_memory(fact):
+        raise MemoryError(
+            f"a {fact.dtype.name} tensor of shape {shapes.format_shape(fact.shape)} is larger "
+            "than this machine's memory"
+        )
+
+
+def define(name: str, arguments: str, attributes: str = "", **rules: Any) -> Op:
+    """Creates and registers an op. See `Op` for the rules, and `signature` for the two texts."""
+    op = Op(name, arguments, attributes, **rules)
+    registry.register(op)
+    return op

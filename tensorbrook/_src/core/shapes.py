@@ -1,0 +1,177 @@
+"""Static shapes: plain tuples inside the runtime, `TensorShape` for users."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Iterator
+from typing import Any, TypeGuard, overload
+
+# None stands for an unknown extent or, in place of the tuple, an unknown rank.
+Dims = tuple[int | None, ...]
+Shape = Dims | None
+
+
+def is_static(shape: Shape) -> TypeGuard[tuple[int, ...]]:
+    return shape is not None and None not in shape
+
+
+def element_count(shape: Shape) -> int | None:
+    return math.prod(shape) if is_static(shape) else None
+
+
+def format_shape(shape: Shape) -> str:
+    if shape is None:
+        return "<unknown>"
+    return "[" + ",".join("?" if extent is None else str(extent) for extent in shape) + "]"
+
+
+def compatible(a: Shape, b: Shape) -> bool:
+    """Whether one tensor could have both shapes."""
+    if a is None or b is None:
+        return True
+    return len(a) == len(b) and all(
+        x is None or y is None or x == y for x, y in zip(a, b, strict=True)
+    )
+
+
+def merge(a: Shape, b: Shape) -> Shape:
+    """All that is known of a tensor that has both shapes."""
+    if not compatible(a, b):
+        raise ValueError(f"Shapes {format_shape(a)} and {format_shape(b)} are incompatible")
+    if a is None or b is None:
+        return b if a is None else a
+    return tuple(y if x is None else x for x, y in zip(a, b, strict=True))
+
+
+def relax(a: Shape, b: Shape) -> Shape:
+    """All that is known of a tensor that has one shape or the other."""
+    if a is None or b is None or len(a) != len(b):
+        return None
+    return tuple(x if x == y else None for x, y in zip(a, b, strict=True))
+
+
+def broadcast(a: Shape, b: Shape) -> Shape:
+    if a == b:
+        return a
+    if a is None or b is None:
+        return None
+    rank = max(len(a), len(b))
+    result = []
+    for x, y in zip((1,) * (rank - len(a)) + a, (1,) * (rank - len(b)) + b, strict=True):
+        if x not in (1, None, y) and y not in (1, None):
+            raise ValueError(f"Incompatible shapes: {format_shape(a)} vs. {format_shape(b)}")
+        result.append(y if x == 1 or (x is None and y != 1) else x)
+    return tuple(result)
+
+
+def _extent(value: Any) -> int | None:
+    if value is None:
+        return None
+    try:
+        extent = operator.index(value)
+    except TypeError:
+        raise TypeError(f"A dimension must be an integer or None, not {value!r}") from None
+    if extent < 0:
+        raise ValueError(f"Dimension {extent} must be >= 0")
+    return extent
+
+
+def as_dims(value: Any) -> Shape:
+    """The shape that a TensorShape, a sequence, one integer or None describes."""
+    if value is None:
+        return None
+    if isinstance(value, TensorShape):
+        return value._dims
+    try:
+        extents = iter(value)
+    except TypeError:
+        return (_extent(value),)
+    return tuple(map(_extent, extents))
+
+
+class TensorShape:
+    """What is known of a tensor's shape before it is computed."""
+
+    __slots__ = ("_dims",)
+
+    def __init__(self, dims: Any) -> None:
+        self._dims: Shape = as_dims(dims)
+
+    def _known_rank(self, action: str) -> Dims:
+        if self._dims is None:
+            raise ValueError(f"Cannot {action} a shape with unknown rank.")
+        return self._dims
+
+    @property
+    def rank(self) -> int | None:
+        return None if self._dims is None else len(self._dims)
+
+    ndims = rank
+
+    def as_list(self) -> list[int | None]:
+        return list(self._known_rank("call as_list() on"))
+
+    def num_elements(self) -> int | None:
+        return element_count(self._dims)
+
+    def is_fully_defined(self) -> bool:
+        return is_static(self._dims)
+
+    def is_compatible_with(self, other: Any) -> bool:
+        return compatible(self._dims, as_dims(other))
+
+    def merge_with(self, other: Any) -> TensorShape:
+        return wrap_shape(merge(self._dims, as_dims(other)))
+
+    def concatenate(self, other: Any) -> TensorShape:
+        tail = as_dims(other)
+        return wrap_shape(None if self._dims is None or tail is None else self._dims + tail)
+
+    __add__ = concatenate
+
+    def __radd__(self, other: Any) -> TensorShape:
+        return TensorShape(other).concatenate(self)
+
+    def __len__(self) -> int:
+        return len(self._known_rank("take the length of"))
+
+    def __iter__(self) -> Iterator[int | None]:
+        return iter(self._known_rank("iterate over"))
+
+    def __bool__(self) -> bool:
+        return self._dims is not None
+
+    @overload
+    def __getitem__(self, key: int) -> int | None: ...
+    @overload
+    def __getitem__(self, key: slice) -> TensorShape: ...
+    def __getitem__(self, key: int | slice) -> int | TensorShape | None:
+        if isinstance(key, slice):
+            return wrap_shape(None if self._dims is None else self._dims[key])
+        return None if self._dims is None else self._dims[key]
+
+    def __eq__(self, other: object) -> bool:
+        try:
+            return self._dims == as_dims(other)
+        except (TypeError, ValueError):
+            return NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._dims)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TensorShape, (self._dims,)
+
+    def __repr__(self) -> str:
+        return f"TensorShape({None if self._dims is None else list(self._dims)})"
+
+    def __str__(self) -> str:
+        return "<unknown>" if self._dims is None else str(self._dims)
+
+
+def wrap_shape(dims: Shape) -> TensorShape:
+    """A TensorShape for dimensions that need no checking."""
+    shape = TensorShape.__new__(TensorShape)
+    shape._dims = dims
+    return shape

@@ -1,0 +1,59 @@
+"""Lazy public modules.
+
+A public module lists its names once, as imports under `if TYPE_CHECKING:`, where editors and type
+checkers see them. `lazy_exports` reads that block and imports each name on first use.
+"""
+
+from __future__ import annotations
+
+import ast
+import functools
+import importlib
+import importlib.util
+import sys
+from collections.abc import Callable
+from typing import Any
+
+
+def _declared_names(module_name: str) -> dict[str, tuple[str, str]]:
+    """Maps each public name to the module and the attribute that it stands for."""
+    spec: Any = importlib.util.find_spec(module_name)
+    body = ast.parse(spec.loader.get_source(module_name)).body
+    block = next(statement for statement in body if isinstance(statement, ast.If))
+    names: dict[str, tuple[str, str]] = {}
+    for statement in block.body:
+        match statement:
+            case ast.ImportFrom(module=str(source), names=[ast.alias(name="*")]):
+                names |= _declared_names(source)
+            case ast.ImportFrom(module=str(source), names=aliases):
+                names |= {alias.asname or alias.name: (source, alias.name) for alias in aliases}
+            case ast.Assign(targets=[ast.Name(id=alias)], value=ast.Name(id=original)):
+                names[alias] = names[original]
+    return names
+
+
+def lazy_exports(module_name: str) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
+    """Returns the `__getattr__` and `__dir__` of a public module."""
+    declared = functools.cache(lambda: _declared_names(module_name))
+
+    def load(name: str) -> Any:
+        if name == "__all__":
+            return [public for public in declared() if not public.startswith("_")]
+        is_package = hasattr(sys.modules[module_name], "__path__")
+        if (
+            name not in declared()
+            and is_package
+            and importlib.util.find_spec(f"{module_name}.{name}")
+        ):
+            return importlib.import_module(f"{module_name}.{name}")
+        if name not in declared():
+            raise AttributeError(f"module {module_name!r} has no attribute {name!r}")
+        source, attribute = declared()[name]
+        if source == module_name:
+            value = importlib.import_module(f"{source}.{attribute}")
+        else:
+            value = getattr(importlib.import_module(source), attribute)
+        setattr(sys.modules[module_name], name, value)
+        return value
+
+    return load, lambda: sorted(declared())

@@ -1,0 +1,1 @@
+"""The graph IR, its verifier and its printer."""

@@ -1,0 +1,305 @@
+"""Graphs: nodes in program order, which is also an order in which they can run."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NoReturn, Protocol
+
+import numpy as np
+
+from tensorbrook._src.core import context, dispatch, errors, shapes
+from tensorbrook._src.core.dtypes import DType
+from tensorbrook._src.core.facts import Array, Fact
+from tensorbrook._src.core.op import Attrs, Effect, Op
+from tensorbrook._src.core.registry import ops
+from tensorbrook._src.core.shapes import Shape
+from tensorbrook._src.core.tensor import Tensor
+
+# Values this small are computed while tracing, since shapes and axes are made of them.
+_TRACED_VALUE_LIMIT = 256
+
+
+class Callee(Protocol):
+    """The value of a `func` attribute: a graph, and the means to run it on arrays."""
+
+    graph: Graph
+
+    def run(self, values: Sequence[Any]) -> list[Any]: ...
+
+
+class SymbolicTensor(Tensor):
+    """An output of a node."""
+
+    __slots__ = ("fact", "op", "value_index")
+
+    def __init__(self, node: Node, index: int, fact: Fact) -> None:
+        self.op = node
+        self.value_index = index
+        self.fact = fact
+        self.dtype = fact.dtype
+
+    @property
+    def _dims(self) -> Shape:
+        return self.fact.shape
+
+    @property
+    def _fact(self) -> Fact:
+        return self.fact
+
+    @property
+    def graph(self) -> Graph:
+        return self.op.graph
+
+    @property
+    def name(self) -> str:
+        return f"{self.op.name}:{self.value_index}"
+
+    @property
+    def device(self) -> str:
+        return ""
+
+    def set_shape(self, shape: Any) -> None:
+        old = self.fact
+        merged = shapes.merge(old.shape, shapes.as_dims(shape))
+        self.fact = Fact(merged, old.dtype, value=old.value, partial=old.partial, handle=old.handle)
+
+    def _no_value(self, action: str) -> NoReturn:
+        raise errors.OperatorNotAllowedInGraphError(
+            f"{action} is not allowed: {self!r} has no value until its graph runs. "
+            f"{self.graph.advice}"
+        )
+
+    def __bool__(self) -> bool:
+        self._no_value("Using a symbolic tf.Tensor as a Python bool")
+
+    def __iter__(self) -> Iterator[Tensor]:
+        if self._dims is None or self._dims[:1] == (None,):
+            self._no_value("Iterating over a symbolic tf.Tensor of unknown length")
+        return super().__iter__()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
+        raise NotImplementedError(
+            f"Cannot convert a symbolic tf.Tensor ({self.name}) to a NumPy array. "
+            "Use TensorFlow's functions on it, not NumPy's."
+        )
+
+    def __repr__(self) -> str:
+        return f"<tf.Tensor {self.name!r} shape={self.shape} dtype={self.dtype.name}>"
+
+    def __str__(self) -> str:
+        return f'Tensor("{self.name}", shape={self.shape}, dtype={self.dtype.name})'
+
+
+class Node:
+    """One use of an op in a graph."""
+
+    __slots__ = ("attrs", "definition", "effect", "graph", "inputs", "location", "name", "outputs")
+
+    def __init__(
+        self,
+        graph: Graph,
+        definition: Op,
+        inputs: Sequence[SymbolicTensor],
+        attrs: Attrs,
+        facts: Sequence[Fact],
+        name: str,
+    ) -> None:
+        self.graph = graph
+        self.definition = definition
+        self.inputs = tuple(inputs)
+        self.attrs = attrs
+        self.name = name
+        self.location = graph.location or errors.user_location()
+        self.outputs = [SymbolicTensor(self, index, fact) for index, fact in enumerate(facts)]
+        self.effect = definition.effect
+        if not definition.is_memoized and (callees := self.callees()):
+            pure = all(callee.graph.is_pure() for callee in callees)
+            self.effect = Effect.NONE if pure else Effect.EXTERNAL
+
+    @property
+    def type(self) -> str:
+        return self.definition.name
+
+    def callees(self) -> list[Callee]:
+        return [
+            callee
+            for name, attr in self.definition.signature.attrs.items()
+            if attr.kind == "func"
+            for callee in (self.attrs[name] if attr.is_list else [self.attrs[name]])
+        ]
+
+    def get_attr(self, name: str) -> Any:
+        if name not in self.attrs:
+            raise ValueError(f"Operation {self.name!r} has no attribute {name!r}.")
+        return self.attrs[name]
+
+    def __repr__(self) -> str:
+        return f"<tf.Operation {self.name!r} type={self.type}>"
+
+
+class Graph:
+    """A function of tensors. While it is the default, ops add nodes to it and do not run.
+
+    Its inputs are its `arguments`, and then one placeholder for each tensor in `captures`: those
+    from outside that its nodes use. Nodes with effects run in the order in which they were added.
+    """
+
+    def __init__(self, name: str = "graph") -> None:
+        self.name = name
+        self.nodes: list[Node] = []
+        self.arguments: list[SymbolicTensor] = []
+        self.outputs: list[SymbolicTensor] = []
+        self.captures: list[Tensor] = []
+        self.capture_placeholders: list[SymbolicTensor] = []
+        # The variables that it uses, by id, for the tapes around a call to watch.
+        self.variables: dict[int, Any] = {}
+        # The graph that was being traced when this one was begun.
+        self.outer = current_graph()
+        # While set, new nodes point to this line and not to the caller's.
+        self.location: errors.Location | None = None
+        self.scope = ""
+        # While the first call is being traced: what it passed, by the id of each argument.
+        self.first_arguments: dict[int, Tensor] = {}
+        # What to tell a user whose Python code needs the value of one of its tensors.
+        self.advice = "Use tf.cond or tf.while_loop, or let AutoGraph convert this function."
+        self._captured: dict[int, tuple[Tensor, SymbolicTensor]] = {}
+        self._name_counts: dict[str, int] = {}
+
+    @property
+    def inputs(self) -> list[SymbolicTensor]:
+        return self.arguments + self.capture_placeholders
+
+    def get_operations(self) -> list[Node]:
+        return list(self.nodes)
+
+    def is_pure(self) -> bool:
+        return all(node.effect is Effect.NONE for node in self.nodes)
+
+    @contextlib.contextmanager
+    def as_default(self) -> Iterator[Graph]:
+        """Traces into this graph. Tapes outside it see only the op that later calls it."""
+        with context.scoped(handler=self, recorders=()):
+            yield self
+
+    def unique_name(self, name: str) -> str:
+        base = unique = self.scope + name
+        while unique in self._name_counts:
+            self._name_counts[base] += 1
+            unique = f"{base}_{self._name_counts[base]}"
+        self._name_counts[unique] = 0
+        return unique
+
+    def call_named(self, name: str, build: Callable[[], Any]) -> Any:
+        """Builds nodes under a name. The node that gives the result takes the name itself."""
+        outer_scope, first = self.scope, len(self.nodes)
+        unique = self.unique_name(name)
+        self.scope = unique + "/"
+        try:
+            result = build()
+        finally:
+            self.scope = outer_scope
+        if isinstance(result, SymbolicTensor) and result.op in self.nodes[first:]:
+            result.op.name = unique
+        return result
+
+    def add_node(
+        self,
+        op: Op,
+        inputs: Sequence[SymbolicTensor],
+        attrs: Attrs,
+        facts: Sequence[Fact],
+        name: str | None = None,
+    ) -> Node:
+        """Appends a node whose attributes are complete and whose outputs are already inferred."""
+        node = Node(self, op, inputs, attrs, facts, self.unique_name(name or op.name))
+        self.nodes.append(node)
+        return node
+
+    def _placeholder(self, fact: Fact, name: str) -> SymbolicTensor:
+        attrs = {"dtype": fact.dtype, "shape": fact.shape}
+        return self.add_node(ops.Placeholder, (), attrs, [fact], name).outputs[0]
+
+    def add_argument(self, fact: Fact, name: str = "Placeholder") -> SymbolicTensor:
+        self.arguments.append(self._placeholder(fact, name))
+        return self.arguments[-1]
+
+    def constant(self, value: Array, dtype: DType) -> SymbolicTensor:
+        fact = Fact(value.shape, dtype, value=value)
+        return self.add_node(ops.Const, (), {"value": value, "dtype": dtype}, [fact]).outputs[0]
+
+    def capture(self, tensor: Tensor) -> SymbolicTensor:
+        """The tensor of this graph that stands for `tensor`."""
+        if type(tensor) is SymbolicTensor and tensor.op.graph is self:
+            return tensor
+        if id(tensor) not in self._captured:
+            fact = tensor._fact
+            if fact.value is not None and not tensor.dtype.is_differentiable:
+                inside = self.constant(fact.value, tensor.dtype)
+            else:
+                # An input even if its value is known, so that a gradient can reach it.
+                inside = self._placeholder(fact, "captured")
+                self.captures.append(tensor)
+                self.capture_placeholders.append(inside)
+            self._captured[id(tensor)] = tensor, inside
+        return self._captured[id(tensor)][1]
+
+    def variable_accessed(self, variable: Any) -> None:
+        self.variables[id(variable)] = variable
+
+    def variable_created(self) -> None:
+        """Called before a variable is made while this graph is being traced. It may refuse."""
+        if self.outer is not None:
+            self.outer.variable_created()
+
+    def execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs) -> list[Tensor]:
+        own = [self.capture(tensor) for tensor in inputs]
+        try:
+            attrs = op.signature.resolve([tensor.dtype for tensor in own], attrs)
+            facts = op.infer([tensor.fact for tensor in own], attrs)
+        except (TypeError, ValueError, errors.OpError) as error:
+            location = self.location or errors.user_location()
+            if isinstance(error, errors.OpError):
+                raise dispatch.run_time_error(error, op, own, location) from None
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            raise kind(dispatch.describe_failure(error, op, own, location)) from None
+        if op.node_state is not None and "_state" not in attrs:
+            attrs = {**attrs, "_state": op.node_state()}
+        node = self.add_node(op, own, attrs, facts)
+        infer_values(node, _TRACED_VALUE_LIMIT)
+        return list(node.outputs)
+
+
+def current_graph() -> Graph | None:
+    handler = context.local.state.handler
+    return handler if isinstance(handler, Graph) else None
+
+
+def infer_values(node: Node, limit: int) -> None:
+    """Fills in the values of a node's outputs, if they are fixed and have few enough elements."""
+    facts = [tensor.fact for tensor in node.outputs]
+    for fact in facts:
+        if fact.partial is not None and None not in fact.partial and shapes.is_static(fact.shape):
+            fact.value = np.array(fact.partial).astype(fact.dtype.numpy).reshape(fact.shape)
+    if node.effect is not Effect.NONE or not node.definition.is_memoized or not node.inputs:
+        return
+    values = [tensor.fact.value for tensor in node.inputs]
+    if any(value is None or value.size > limit for value in values):
+        return
+    for fact in facts:
+        count = shapes.element_count(fact.shape)
+        if fact.value is not None or count is None or count > limit or fact.dtype.is_opaque:
+            return
+    try:
+        results = context.quiet().run(node.definition.bind_kernel(node.attrs), *values)
+    except dispatch.KERNEL_ERRORS:
+        return  # The error belongs to run time, and to a run that reaches this node.
+    results = [results] if node.definition.signature.has_one_output else results
+    for fact, result in zip(facts, results or (), strict=True):
+        fact.value = dispatch.as_value(result, fact.dtype)
+
+
+def signature_fact(tensor: Tensor) -> Fact:
+    """What a function may assume of an argument like `tensor`: all but its value."""
+    fact = tensor._fact
+    return Fact(fact.shape, fact.dtype, handle=fact.handle)

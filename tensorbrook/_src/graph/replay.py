@@ -1,0 +1,108 @@
+"""Running a graph's nodes again through dispatch: eagerly, into another graph, under a tape."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from tensorbrook._src.core import context, dispatch, nest
+from tensorbrook._src.core.conversion import wrap_constant
+from tensorbrook._src.core.op import Effect
+from tensorbrook._src.core.registry import ops
+from tensorbrook._src.core.tensor import EagerTensor, Tensor
+from tensorbrook._src.graph.graph import Graph, Node, SymbolicTensor, current_graph
+
+# From the id of a tensor of the original graph to the tensor that stands for it.
+Environment = dict[int, Tensor]
+
+
+def replay(graph: Graph, inputs: Sequence[Tensor]) -> list[Tensor]:
+    """The graph's outputs for these arguments and captures."""
+    environment = {id(old): new for old, new in zip(graph.inputs, inputs, strict=True)}
+    environment |= {
+        id(outside): environment[id(inside)]
+        for outside, inside in zip(graph.captures, graph.capture_placeholders, strict=True)
+    }
+    replay_nodes(graph.nodes, environment)
+    return [environment[id(output)] for output in graph.outputs]
+
+
+def replay_nodes(nodes: Iterable[Node], environment: Environment) -> None:
+    """Runs the nodes whose outputs `environment` lacks, and adds those outputs to it."""
+    target = current_graph()
+    outer_location = target.location if target else None
+    try:
+        for node in nodes:
+            if node.outputs and all(id(output) in environment for output in node.outputs):
+                continue
+            if target:
+                target.location = node.location
+            for old, new in zip(node.outputs, _replay_node(node, environment), strict=True):
+                if isinstance(new, SymbolicTensor) and new._dims != old._dims:
+                    new.set_shape(old.shape)  # Keeps what `set_shape` had added.
+                environment.setdefault(id(old), new)
+    finally:
+        if target:
+            target.location = outer_location
+
+
+def _replay_node(node: Node, environment: Environment) -> list[Tensor]:
+    attrs = node.attrs
+    if node.definition is ops.Const:
+        return [wrap_constant(attrs["value"], attrs["dtype"])]
+    if "_gradient" in attrs:
+        attrs = {**attrs, "_gradient": _rebound(attrs["_gradient"], environment)}
+    return dispatch.apply(node.definition, [environment[id(t)] for t in node.inputs], attrs)
+
+
+def _rebound(gradient: Callable[..., Any], environment: Mapping[int, Tensor]) -> Callable[..., Any]:
+    """A custom gradient whose closure sees the replay's tensors in place of the original's."""
+
+    def rebound(*args: Any) -> Any:
+        with context.scoped(substitutes=(environment, *context.local.state.substitutes)):
+            return nest.map_structure(dispatch.substitute, gradient(*args), expand_composites=True)
+
+    return rebound
+
+
+def nodes_needed(
+    graph: Graph,
+    wanted: Iterable[SymbolicTensor],
+    given: Iterable[SymbolicTensor] = (),
+    effects: bool = False,
+) -> list[Node]:
+    """The nodes that compute `wanted` from `given`, in order; with `effects`, also all writers."""
+    known = {id(tensor) for tensor in given}
+    live = {id(tensor) for tensor in wanted} - known
+    needed = []
+    for node in reversed(graph.nodes):
+        must_run = effects and node.effect not in (Effect.NONE, Effect.READS)
+        if must_run or any(id(output) in live for output in node.outputs):
+            needed.append(node)
+            live.update(id(tensor) for tensor in node.inputs if id(tensor) not in known)
+    return needed[::-1]
+
+
+def evaluate_now(tensor: Tensor) -> Tensor:
+    """Computes a tensor of an unfinished trace eagerly, as a new variable's first value needs."""
+    if not isinstance(tensor, SymbolicTensor):
+        return tensor
+    graph = tensor.graph
+    known = [t for node in graph.nodes for t in node.outputs if t.fact.value is not None]
+    environment: Environment = {id(t): EagerTensor(t.fact.value, t.dtype) for t in known}
+    outside = graph.first_arguments | dict(
+        zip(map(id, graph.capture_placeholders), graph.captures, strict=True)
+    )
+    nodes = nodes_needed(graph, [tensor], given=known)
+    for node in nodes:
+        if node.definition is ops.Placeholder:
+            key = id(node.outputs[0])
+            if key not in outside:
+                raise ValueError(
+                    f"A variable's initial value depends on {node.name!r}, which has no value yet. "
+                    "Create the variable outside the function, or from a callable."
+                )
+            environment[key] = evaluate_now(outside[key])
+    with context.scoped(handler=None, recorders=()):
+        replay_nodes(nodes, environment)
+    return environment[id(tensor)]

@@ -1,0 +1,1 @@
+"""TensorFlow's Python-level functions, composed of ops."""

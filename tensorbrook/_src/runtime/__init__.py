@@ -1,0 +1,1 @@
+"""The interpreter, tiers, code cache, thread pool and executors."""

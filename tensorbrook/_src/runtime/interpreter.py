@@ -1,0 +1,132 @@
+"""Runs a graph's nodes one by one, on their reference kernels."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tensorbrook._src.core import dispatch, shapes
+from tensorbrook._src.core.context import quiet
+from tensorbrook._src.core.op import fits_in_memory
+from tensorbrook._src.core.registry import ops
+from tensorbrook._src.core.tensor import EagerTensor
+from tensorbrook._src.graph.graph import Graph, Node, SymbolicTensor
+
+
+class Task(NamedTuple):
+    """A function from the values of `inputs` to those of `outputs`: a node, or many compiled."""
+
+    function: Callable[..., Any]
+    inputs: Sequence[SymbolicTensor]
+    outputs: Sequence[SymbolicTensor]
+    node: Node | None = None
+
+
+def _was_checked_when_traced(node: Node) -> bool:
+    """Whether the shape rule has already seen all that it would see at run time."""
+    mask = node.definition.constant_mask(node.attrs)
+    for tensor, is_constant in zip(node.inputs, mask, strict=True):
+        fact = tensor.fact
+        if not shapes.is_static(fact.shape) or (is_constant and fact.value is None):
+            return False
+        if fact.dtype.name == "resource" and not (
+            fact.handle and shapes.is_static(fact.handle.shape)
+        ):
+            return False
+    return all(fits_in_memory(tensor.fact) for tensor in node.outputs)
+
+
+def node_task(node: Node) -> Task:
+    op, attrs = node.definition, node.attrs
+    kernel = op.bind_kernel(attrs)
+    if not op.is_memoized or _was_checked_when_traced(node):
+        return Task(kernel, node.inputs, node.outputs, node)
+    dtypes = [tensor.dtype for tensor in node.inputs]
+    public = {name: value for name, value in attrs.items() if not name.startswith("_")}
+
+    def check_and_run(*values: Any) -> Any:
+        op.check(list(map(EagerTensor, values, dtypes)), public)
+        return kernel(*values)
+
+    return Task(check_and_run, node.inputs, node.outputs, node)
+
+
+def _getter(slots: Sequence[int]) -> Callable[[list[Any]], Sequence[Any]]:
+    if len(slots) > 1:
+        return operator.itemgetter(*slots)
+    return operator.itemgetter(slice(slots[0], slots[0] + 1) if slots else slice(0))
+
+
+class Interpreter:
+    """Runs tasks in order, and lets go of each value after its last use."""
+
+    def __init__(
+        self,
+        tasks: Sequence[Task],
+        inputs: Sequence[SymbolicTensor],
+        outputs: Sequence[SymbolicTensor],
+    ) -> None:
+        slots = {id(tensor): slot for slot, tensor in enumerate(inputs)}
+        self._initial: list[Any] = []
+
+        def slot_of(tensor: SymbolicTensor) -> int:
+            if id(tensor) not in slots:
+                slots[id(tensor)] = len(inputs) + len(self._initial)
+                is_constant = tensor.op.definition is ops.Const
+                self._initial.append(tensor.fact.value if is_constant else None)
+            return slots[id(tensor)]
+
+        results = [slot_of(tensor) for tensor in outputs]
+        live = set(results)
+        steps = []
+        for task in reversed(tasks):
+            reads, writes = [*map(slot_of, task.inputs)], [*map(slot_of, task.outputs)]
+            dead = tuple({*reads, *writes} - live)
+            live.update(reads)
+            single = task.node is not None and task.node.definition.signature.has_one_output
+            steps.append(
+                (task.function, _getter(reads), writes[0] if single else writes, dead, task)
+            )
+        self._steps = steps[::-1]
+        self._results = _getter(results)
+
+    @classmethod
+    def of_graph(cls, graph: Graph) -> Interpreter:
+        tasks = [node_task(node) for node in graph.nodes if is_computed(node, graph)]
+        return cls(tasks, graph.inputs, graph.outputs)
+
+    def run(self, values: Sequence[Any]) -> list[Any]:
+        return quiet().run(self._run, [*values, *self._initial])
+
+    def _run(self, slots: list[Any]) -> list[Any]:
+        ndarray = np.ndarray
+        step: Any
+        try:
+            for step in self._steps:
+                function, read, target, dead, task = step
+                result = function(*read(slots))
+                if type(target) is int:
+                    if type(result) is not ndarray:
+                        result = dispatch.as_value(result, task.outputs[0].dtype)
+                    slots[target] = result
+                elif target:
+                    for slot, value, output in zip(target, result, task.outputs, strict=True):
+                        slots[slot] = dispatch.as_value(value, output.dtype)
+                for slot in dead:
+                    slots[slot] = None
+        except dispatch.KERNEL_ERRORS as error:
+            node = task.node
+            if node is None:
+                raise
+            given = list(map(EagerTensor, read(slots), [tensor.dtype for tensor in node.inputs]))
+            failure = dispatch.run_time_error(error, node.definition, given, node.location)
+            raise failure from error.__cause__
+        return list(self._results(slots))
+
+
+def is_computed(node: Node, graph: Graph) -> bool:
+    """Whether a node does work when the graph runs, as inputs and constants do not."""
+    return node.definition is not ops.Const and node.definition is not ops.Placeholder

@@ -1,0 +1,1 @@
+"""Variables, trackable objects and modules."""

@@ -1,0 +1,156 @@
+"""One trace of a Python function."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tensorbrook._src.core import context, dispatch, nest
+from tensorbrook._src.core.composite import CompositeTensor
+from tensorbrook._src.core.context import local
+from tensorbrook._src.core.conversion import convert
+from tensorbrook._src.core.tensor import EagerTensor, Tensor
+from tensorbrook._src.graph.graph import Graph, SymbolicTensor
+from tensorbrook._src.runtime.graph_function import GraphFunction
+from tensorbrook._src.state.variable import Variable
+from tensorbrook._src.tracing import arguments
+from tensorbrook._src.tracing.calls import call_function
+
+
+def finish_graph(graph: Graph, result: Any) -> Any:
+    """Makes what traced code returned the outputs of the default graph, and returns it as tensors."""
+
+    def as_output(leaf: Any) -> Any:
+        if leaf is None or isinstance(leaf, CompositeTensor):
+            return leaf
+        try:
+            return convert(leaf)
+        except (TypeError, ValueError):
+            raise TypeError(
+                f"A traced function may return only tensors, None and structures of them, but "
+                f"{graph.name} returned a {type(leaf).__name__}."
+            ) from None
+
+    structure = nest.map_structure(as_output, result)
+    leaves = nest.flatten(structure, expand_composites=True)
+    graph.outputs = [graph.capture(leaf) for leaf in leaves if leaf is not None]
+    return structure
+
+
+def result_builder(structure: Any) -> Callable[[list[Tensor]], Any]:
+    """A function that nests flat outputs as `structure` is nested."""
+    if isinstance(structure, Tensor):
+        return lambda outputs: outputs[0]
+    if type(structure) in (tuple, list) and all(isinstance(item, Tensor) for item in structure):
+        return type(structure)  # type: ignore[no-any-return]
+    present = [leaf is not None for leaf in nest.flatten(structure, expand_composites=True)]
+
+    def build(outputs: list[Tensor]) -> Any:
+        flat = iter(outputs)
+        return nest.fill(structure, (next(flat) if flag else None for flag in present), True)
+
+    return build
+
+
+class ConcreteFunction:
+    """A graph, with the Python structure of its arguments and its results."""
+
+    def __init__(
+        self,
+        function: GraphFunction,
+        parameters: inspect.Signature,
+        traced_with: dict[str, Any],
+        structured_outputs: Any,
+    ) -> None:
+        self.graph = graph = function.graph
+        self.structured_outputs = structured_outputs
+        self._function = function
+        self._parameters = parameters
+        # By parameter name: the argument, with specs in place of its tensors.
+        self._traced_with = traced_with
+        self._build_result = result_builder(structured_outputs)
+        self._output_dtypes = [tensor.dtype for tensor in graph.outputs]
+        self._captured_values = None
+        if all(type(tensor) is EagerTensor for tensor in graph.captures):
+            self._captured_values = _values(graph.captures)
+
+    @property
+    def name(self) -> bytes:
+        return self.graph.name.encode()
+
+    @property
+    def inputs(self) -> list[SymbolicTensor]:
+        return self.graph.inputs
+
+    @property
+    def outputs(self) -> list[SymbolicTensor]:
+        return self.graph.outputs
+
+    @property
+    def captured_inputs(self) -> list[Tensor]:
+        return list(self.graph.captures)
+
+    @property
+    def variables(self) -> tuple[Any, ...]:
+        return tuple(v for v in self.graph.variables.values() if type(v.handle) is EagerTensor)
+
+    @property
+    def trainable_variables(self) -> tuple[Any, ...]:
+        return tuple(variable for variable in self.variables if variable.trainable)
+
+    @property
+    def structured_input_signature(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        bound = inspect.BoundArguments(self._parameters, self._traced_with)  # type: ignore[arg-type]
+        return bound.args, bound.kwargs
+
+    @property
+    def output_shapes(self) -> Any:
+        return nest.map_structure(lambda t: getattr(t, "shape", None), self.structured_outputs)
+
+    @property
+    def output_dtypes(self) -> Any:
+        return nest.map_structure(lambda t: getattr(t, "dtype", None), self.structured_outputs)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        given = self._parameters.bind_partial(*args, **kwargs).arguments
+        leaves: list[Any] = []
+        for name, expected in self._traced_with.items():
+            if name in given:
+                arguments.describe(arguments.conform(given[name], expected, name), leaves)
+            else:
+                specs: list[Any] = []
+                arguments.describe(expected, specs)
+                if specs:
+                    raise TypeError(f"{self.graph.name}() is missing its argument {name!r}.")
+        return self.call_leaves(leaves)
+
+    def call_leaves(self, leaves: list[Any]) -> Any:
+        """Calls the function on the leaves of arguments that are known to fit it."""
+        state = local.state
+        if state.handler is None and not state.recorders and self._captured_values is not None:
+            try:
+                values = [leaf._value for leaf in leaves]
+            except AttributeError:
+                values = _values(arguments.tensors_of(leaves))
+            results = self._function.run(values + self._captured_values)
+            return self._build_result(list(map(EagerTensor, results, self._output_dtypes)))
+        for leaf in leaves:
+            if isinstance(leaf, Variable):
+                context.variable_accessed(leaf)
+        inputs = arguments.tensors_of(leaves) + self.graph.captures
+        return self._build_result(call_function(self._function, inputs))
+
+    def explain_leaves(self, leaves: list[Any]) -> str:
+        return self._function.explain(_values(arguments.tensors_of(leaves) + self.graph.captures))
+
+    def __repr__(self) -> str:
+        given = ", ".join(f"{name}: {value!r}" for name, value in self._traced_with.items())
+        return f"<ConcreteFunction {self.graph.name}({given})>"
+
+
+def _values(tensors: Sequence[Any]) -> list[Any]:
+    for tensor in tensors:
+        if type(tensor) is not EagerTensor:
+            raise dispatch.out_of_scope(tensor)
+    return [tensor._value for tensor in tensors]

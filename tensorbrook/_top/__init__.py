@@ -1,0 +1,1 @@
+"""Top-level names, by area."""

@@ -1,0 +1,50 @@
+"""Top-level names."""
+
+from typing import TYPE_CHECKING
+
+from tensorbrook._src.exports import lazy_exports
+
+if TYPE_CHECKING:
+    from tensorbrook import errors as errors, nest as nest, raw_ops as raw_ops
+    from tensorbrook._src.core.composite import (
+        TensorSpec as TensorSpec,
+        TypeSpec as TypeSpec,
+        type_spec_from_value as type_spec_from_value,
+    )
+    from tensorbrook._src.core.conversion import (
+        register_tensor_conversion_function as register_tensor_conversion_function,
+    )
+    from tensorbrook._src.core.dtypes import (
+        DType as DType,
+        as_dtype as as_dtype,
+        bfloat16 as bfloat16,
+        bool as bool,
+        complex64 as complex64,
+        complex128 as complex128,
+        double as double,
+        float16 as float16,
+        float32 as float32,
+        float64 as float64,
+        half as half,
+        int8 as int8,
+        int16 as int16,
+        int32 as int32,
+        int64 as int64,
+        resource as resource,
+        string as string,
+        uint8 as uint8,
+        uint16 as uint16,
+        uint32 as uint32,
+        uint64 as uint64,
+        variant as variant,
+    )
+    from tensorbrook._src.core.indexed_slices import (
+        IndexedSlices as IndexedSlices,
+        IndexedSlicesSpec as IndexedSlicesSpec,
+    )
+    from tensorbrook._src.core.shapes import TensorShape as TensorShape
+    from tensorbrook._src.core.tensor import Tensor as Tensor
+    from tensorbrook._src.state.variable import Variable as Variable
+    from tensorbrook._src.version import __version__ as __version__
+
+__getattr__, __dir__ = lazy_exports(__name__)

@@ -1,0 +1,10 @@
+"""Top-level names."""
+
+from typing import TYPE_CHECKING
+
+from tensorbrook._src.exports import lazy_exports
+
+if TYPE_CHECKING:
+    pass
+
+__getattr__, __dir__ = lazy_exports(__name__)
