@@ -39,7 +39,7 @@ def lazy_exports(module_name: str) -> tuple[Callable[[str], Any], Callable[[], l
     def load(name: str) -> Any:
         if name == "__all__":
             return [public for public in declared() if not public.startswith("_")]
-        is_package = hasattr(sys.modules[module_name], "__path__")
+        is_package = "__path__" in vars(sys.modules[module_name])
         if (
             name not in declared()
             and is_package

@@ -1,0 +1,32 @@
+import os
+import tempfile
+
+import pytest
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_code_cache():
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TENSORBROOK_CACHE_DIR", folder)
+        yield
+
+
+@pytest.fixture(scope="session")
+def real_tf():
+    """Real TensorFlow, the oracle."""
+    # On tiny tensors more threads only get in the way of other test processes.
+    os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+    import tensorflow
+
+    assert tensorflow.__name__ == "tensorflow", "`import tensorflow` does not give the real one"
+    tensorflow.get_logger().setLevel("ERROR")
+    return tensorflow
+
+
+@pytest.fixture(params=["off", "always"])
+def jit(request, monkeypatch):
+    """Runs a test in each tier. A traced function reads the setting when it first runs."""
+    monkeypatch.setenv("TENSORBROOK_JIT", request.param)
+    return request.param
