@@ -1,10 +1,15 @@
-"""Top-level names."""
+"""Top-level names for linear algebra."""
 
 from typing import TYPE_CHECKING
 
 from tensorbrook._src.exports import lazy_exports
 
 if TYPE_CHECKING:
-    pass
+    from tensorbrook._src.library.linalg.norms import norm as norm
+    from tensorbrook._src.library.linalg.products import (
+        einsum as einsum,
+        matmul as matmul,
+        tensordot as tensordot,
+    )
 
 __getattr__, __dir__ = lazy_exports(__name__)

@@ -1,0 +1,68 @@
+"""Pieces that the ops on batches of matrices share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tensorbrook._src.core import shapes
+from tensorbrook._src.core.facts import Array, Fact
+from tensorbrook._src.core.registry import ops
+from tensorbrook._src.core.shapes import Dims, Shape, format_shape
+from tensorbrook._src.core.tensor import Tensor, dims, rank_of
+from tensorbrook._src.ops import building, rules
+
+Extent = int | None
+
+
+def split_shape(fact: Fact, name: str = "input") -> tuple[Shape, Extent, Extent]:
+    """The batch shape, rows and columns of a batch of matrices."""
+    rules.require_min_rank(fact, 2, name)
+    if fact.shape is None:
+        return None, None, None
+    return fact.shape[:-2], fact.shape[-2], fact.shape[-1]
+
+
+def split_square_shape(fact: Fact, name: str = "input") -> tuple[Shape, Extent]:
+    batch, rows, columns = split_shape(fact, name)
+    problem = f"`{name}` must hold square matrices, but has shape {format_shape(fact.shape)}"
+    return batch, same_extent(rows, columns, problem)
+
+
+def same_extent(a: Extent, b: Extent, problem: str) -> Extent:
+    if not shapes.compatible((a,), (b,)):
+        raise ValueError(problem)
+    return b if a is None else a
+
+
+def batched(batch: Shape, *inner: Extent) -> Dims | None:
+    return None if batch is None else (*batch, *inner)
+
+
+def widened(x: Array) -> Array:
+    """`x` in a dtype that BLAS and LAPACK have: half types become float32."""
+    return x.astype(np.float32) if x.dtype.itemsize == 2 and x.dtype.kind in "fV" else x
+
+
+def extent_of(x: Tensor, axis: int) -> Any:
+    """The length of an axis: an int if it is static, else a scalar tensor."""
+    shape = dims(x)
+    return ops.Shape(x)[axis] if shape is None or shape[axis] is None else shape[axis]
+
+
+def transpose(x: Tensor) -> Tensor:
+    """Swaps the last two axes."""
+    rank = rank_of(x)
+    if rank is not None:
+        return ops.Transpose(x, building.int_vector([*range(rank - 2), rank - 1, rank - 2]))
+    axes = ops.Range(0, ops.Rank(x), 1)
+    return ops.Transpose(x, ops.ConcatV2([axes[:-2], axes[-1:], axes[-2:-1]], 0))
+
+
+def adjoint(x: Tensor) -> Tensor:
+    return building.conj(transpose(x))
+
+
+def product(x: Tensor, y: Tensor, adj_x: bool = False, adj_y: bool = False) -> Tensor:
+    return ops.BatchMatMulV2(x, y, adj_x=adj_x, adj_y=adj_y)
