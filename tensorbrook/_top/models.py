@@ -1,10 +1,17 @@
-"""Top-level names."""
+"""Top-level names for building models."""
 
 from typing import TYPE_CHECKING
 
 from tensorbrook._src.exports import lazy_exports
 
 if TYPE_CHECKING:
-    pass
+    from tensorbrook import (
+        nn as nn,
+    )
+    from tensorbrook._src.library.clipping import (
+        clip_by_global_norm as clip_by_global_norm,
+        clip_by_norm as clip_by_norm,
+        clip_by_value as clip_by_value,
+    )
 
 __getattr__, __dir__ = lazy_exports(__name__)

@@ -1,0 +1,74 @@
+"""Bringing a tensor into the layout that a row-wise op needs, whatever is known of its shape."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from tensorbrook._src.core import dtypes, errors
+from tensorbrook._src.core.conversion import convert
+from tensorbrook._src.core.registry import ops
+from tensorbrook._src.core.shapes import is_static
+from tensorbrook._src.core.tensor import Tensor, dims, rank_of, static_value
+from tensorbrook._src.ops import building
+
+
+def all_axes(x: Tensor) -> Tensor:
+    rank = rank_of(x)
+    return ops.Range(0, ops.Rank(x), 1) if rank is None else building.int_vector(range(rank))
+
+
+def extent(x: Tensor, axis: int) -> Any:
+    """The size of an axis: a Python integer if it is known, else a tensor."""
+    known = x.shape[axis]
+    return ops.Shape(x)[axis] if known is None else known
+
+
+def _position(x: Tensor, axis: Any) -> Any:
+    """`axis` counted from the front: a Python integer if that is known, else a tensor."""
+    axis = convert(axis)
+    rank, known = rank_of(x), static_value(axis)
+    if rank is None or known is None:
+        axis = building.cast(axis, dtypes.int32)
+        return ops.SelectV2(axis < 0, axis + ops.Rank(x), axis)
+    if not -rank <= known < rank:
+        raise errors.invalid_argument(f"`axis` is {known}, which is not in [{-rank}, {rank}).")
+    return int(known) % rank
+
+
+def _is_last(axis: Any) -> bool:
+    return axis is None or (type(axis) is int and axis == -1)
+
+
+def move_to_last(x: Tensor, axis: Any) -> Tensor:
+    """Makes `axis` the last one, and keeps the order of the others."""
+    return x if _is_last(axis) else _transpose(x, _position(x, axis), inverse=False)
+
+
+def move_from_last(x: Tensor, axis: Any) -> Tensor:
+    """Undoes `move_to_last`."""
+    return x if _is_last(axis) else _transpose(x, _position(x, axis), inverse=True)
+
+
+def _transpose(x: Tensor, position: Any, inverse: bool) -> Tensor:
+    if isinstance(position, int) and position == len(x.shape) - 1:
+        return x
+    axes = all_axes(x)
+    order = ops.ConcatV2([axes[:position], axes[position + 1 :], [position]], 0)
+    return ops.Transpose(x, ops.InvertPermutation(order) if inverse else order)
+
+
+def leading_shape(x: Tensor) -> Tensor:
+    """The shape of `x` without its last axis."""
+    shape = dims(x)
+    if shape is not None and is_static(shape[:-1]):
+        return building.int_vector(shape[:-1])
+    return ops.Shape(x)[:-1]
+
+
+def as_rows(x: Tensor) -> Tensor:
+    """`x` as a matrix that keeps its last axis."""
+    shape = dims(x)
+    if shape and is_static(shape):
+        return ops.Reshape(x, building.int_vector([math.prod(shape[:-1]), shape[-1]]))
+    return ops.Reshape(x, [ops.Prod(leading_shape(x), 0), extent(x, -1)])
