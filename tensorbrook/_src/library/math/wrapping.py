@@ -1,0 +1,38 @@
+"""Makes the public functions that are exactly one op."""
+
+from __future__ import annotations
+
+from typing import Any, Protocol
+
+from tensorbrook._src.core.api import api
+from tensorbrook._src.core.registry import ops
+from tensorbrook._src.core.tensor import Tensor
+
+
+class Unary(Protocol):
+    def __call__(self, x: Any, name: str | None = None) -> Tensor: ...
+
+
+class Binary(Protocol):
+    def __call__(self, x: Any, y: Any, name: str | None = None) -> Tensor: ...
+
+
+def published(function: Any, name: str, summary: str) -> Any:
+    """A function that a factory made, as a public one with its own name and docstring."""
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = summary
+    return api(function)
+
+
+def unary(public_name: str, op_name: str, summary: str) -> Unary:
+    def function(x: Any, name: str | None = None) -> Tensor:
+        return getattr(ops, op_name)(x)  # type: ignore[no-any-return]
+
+    return published(function, public_name, summary)  # type: ignore[no-any-return]
+
+
+def binary(public_name: str, op_name: str, summary: str) -> Binary:
+    def function(x: Any, y: Any, name: str | None = None) -> Tensor:
+        return getattr(ops, op_name)(x, y)  # type: ignore[no-any-return]
+
+    return published(function, public_name, summary)  # type: ignore[no-any-return]

@@ -1,0 +1,108 @@
+"""Pieces that the families of elementwise ops share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tensorbrook._src.core.facts import Array
+from tensorbrook._src.core.op import Call, Op, Rule, define
+from tensorbrook._src.core.registry import ops
+from tensorbrook._src.core.tensor import Tensor
+from tensorbrook._src.ops import rules
+from tensorbrook._src.ops.building import binary_gradient, conj
+
+INEXACT = "floats | complexes"
+
+
+def define_unary(
+    name: str, types: str, kernel: Rule, gradient: Rule, *, result: str = "T", **more: Any
+) -> Op:
+    return define(
+        name,
+        f"x: T -> y: {result}",
+        f"T: {types}",
+        shape=rules.same_shape,
+        kernel=kernel,
+        gradient=gradient,
+        elementwise=True,
+        **more,
+    )
+
+
+def define_binary(
+    name: str,
+    types: str,
+    kernel: Rule,
+    gradient: Rule | None,
+    *,
+    arguments: str = "x: T, y: T -> z: T",
+    **more: Any,
+) -> Op:
+    return define(
+        name,
+        arguments,
+        f"T: {types}",
+        shape=rules.broadcast_shape,
+        kernel=kernel,
+        gradient=gradient,
+        elementwise=True,
+        **more,
+    )
+
+
+def chain_rule(derivative: Rule) -> Rule:
+    """The gradient of a unary op, from its derivative in terms of its input and its result."""
+
+    def gradient(call: Call, grad: Tensor) -> Tensor:
+        return grad * conj(derivative(call.inputs[0], call.outputs[0]))
+
+    return gradient
+
+
+def partial_derivatives(left: Rule, right: Rule) -> Any:
+    """The gradient of a binary op, from its two derivatives in terms of `(x, y, result)`."""
+    return binary_gradient(
+        lambda g, x, y, z: g * conj(left(x, y, z)), lambda g, x, y, z: g * conj(right(x, y, z))
+    )
+
+
+def select(condition: Tensor, x: Any, y: Any) -> Tensor:
+    """`x` where the condition holds and `y` elsewhere. One of them may be a Python number."""
+    return ops.SelectV2(condition, x, y)
+
+
+def is_integer(x: Array) -> bool:
+    return x.dtype.kind in "iu"
+
+
+def is_half(x: Array) -> bool:
+    """Whether an array is float16 or bfloat16."""
+    return x.itemsize == 2 and x.dtype.kind not in "iu"
+
+
+def widened(x: Array) -> Array:
+    """A half-precision array as float32, and any other as it is."""
+    return x.astype(np.float32) if is_half(x) else x
+
+
+def rounding_once(kernel: Rule) -> Rule:
+    """Makes a kernel of several steps work in float32 when its inputs are of half precision."""
+
+    def run(*inputs: Array) -> Any:
+        if is_half(inputs[0]):
+            return kernel(*map(widened, inputs)).astype(inputs[0].dtype)
+        return kernel(*inputs)
+
+    return run
+
+
+def in_float64(kernel: Rule) -> Rule:
+    """Makes a kernel work in float64, and rounds its result to the dtype of its inputs."""
+
+    def run(*inputs: Array) -> Array:
+        result = kernel(*(x.astype(np.float64) for x in inputs))
+        return np.asarray(result).astype(inputs[0].dtype, copy=False)
+
+    return run
