@@ -44,6 +44,16 @@ if TYPE_CHECKING:
     )
     from tensorbrook._src.core.shapes import TensorShape as TensorShape
     from tensorbrook._src.core.tensor import Tensor as Tensor
+    from tensorbrook._src.state.creation import (
+        VariableAggregation as VariableAggregation,
+        VariableSynchronization as VariableSynchronization,
+        variable_creator_scope as variable_creator_scope,
+    )
+    from tensorbrook._src.state.module import Module as Module
+    from tensorbrook._src.state.name_scope import (
+        get_current_name_scope as get_current_name_scope,
+        name_scope as name_scope,
+    )
     from tensorbrook._src.state.variable import Variable as Variable
     from tensorbrook._src.version import __version__ as __version__
 

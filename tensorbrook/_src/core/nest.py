@@ -90,6 +90,23 @@ def flatten(structure: Any, expand_composites: bool = False) -> list[Any]:
     return leaves
 
 
+def flatten_with_paths(
+    structure: Any, expand_composites: bool = False, prefix: tuple[Any, ...] = ()
+) -> list[tuple[tuple[Any, ...], Any]]:
+    """The leaves, each with the keys, field names and positions that lead to it."""
+    if not _opens(structure, expand_composites):
+        return [(prefix, structure)]
+    parts = children(structure)
+    if isinstance(structure, Mapping):
+        keys = _sorted_keys(structure)
+    else:
+        keys = getattr(structure, "_fields", range(len(parts)))
+    leaves = []
+    for key, child in zip(keys, parts, strict=True):
+        leaves += flatten_with_paths(child, expand_composites, (*prefix, key))
+    return leaves
+
+
 def fill(structure: Any, leaves: Iterator[Any], expand_composites: bool = False) -> Any:
     """A copy of `structure` whose leaves are drawn from an iterator."""
     if not _opens(structure, expand_composites):

@@ -15,7 +15,7 @@ from tensorbrook._src.core.facts import Array, Fact, HandleData, Opaque
 from tensorbrook._src.core.op import Effect, define, no_gradient
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape, format_shape
-from tensorbrook._src.ops import building
+from tensorbrook._src.ops import building, rules
 
 
 def _references(array: Any) -> int:
@@ -28,6 +28,8 @@ def _count_for_sole_owner() -> int:
 
 
 _SOLE_OWNER = _count_for_sole_owner()
+# Below this many elements, a new array is cheaper than finding out that the old one will do.
+_IN_PLACE_SIZE = 1 << 14
 
 
 class VariableCell(Opaque):
@@ -65,14 +67,42 @@ class VariableCell(Opaque):
         shares it. The caller holds `lock`, and sets `array` again before it lets go.
         """
         array = self.read()
-        self.array = None
-        if array.base is None and _references(array) == _SOLE_OWNER and array.flags.carray:
-            return array
         try:
+            self.array = None
+            if array.base is None and _references(array) == _SOLE_OWNER and array.flags.carray:
+                return array
             return array.copy()
         except BaseException:
             self.array = array
             raise
+
+    def edit(self, change: Callable[[Array], object]) -> None:
+        """Lets `change` write into the value. It must raise, if at all, before it writes."""
+        with self.lock:
+            array = self.take()
+            try:
+                change(array)
+            finally:
+                self.array = array
+
+    def combine(self, function: np.ufunc, operand: Array) -> None:
+        """Replaces the value with `function(value, operand)`."""
+        with self.lock:
+            shape = self.read().shape
+            if shape != operand.shape:
+                raise ValueError(
+                    f"Cannot update a variable of shape {format_shape(shape)} "
+                    f"with a value of shape {format_shape(operand.shape)}"
+                )
+            # Taking a shared array would copy it, which costs more than a new result does.
+            if operand.size < _IN_PLACE_SIZE or self._is_shared():
+                self.array = np.asarray(function(self.array, operand))
+            else:
+                self.edit(lambda array: function(array, operand, out=array))
+
+    def _is_shared(self) -> bool:
+        array = self.array
+        return _references(array) > _SOLE_OWNER + 1
 
 
 def contents(resource: Fact, dtype: DType | None = None) -> Shape:
@@ -130,16 +160,11 @@ define(
 )
 
 
-def _combining(combine: Callable[[Array, Array], Array]) -> Callable[[VariableCell, Array], None]:
+def _combining(function: np.ufunc) -> Callable[[VariableCell, Array], None]:
     def kernel(cell: VariableCell, value: Array) -> None:
-        with cell.lock:
-            old = cell.read()
-            if old.shape != value.shape:
-                raise ValueError(
-                    f"Cannot update a variable of shape {format_shape(old.shape)} "
-                    f"with a value of shape {format_shape(value.shape)}"
-                )
-            cell.array = np.asarray(combine(old, value))
+        if not cell.handle_data.dtype.is_numeric:
+            raise errors.unimplemented("Only a variable of numbers can be added to")
+        cell.combine(function, value)
 
     return kernel
 
@@ -158,3 +183,80 @@ for _name, _combine, _update in [
         gradient=no_gradient,
         effect=Effect.WRITES,
     )
+
+# The shared name that asks for a variable of its own, as an empty one does.
+_ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
+_shared_cells: dict[tuple[str, str], VariableCell] = {}
+
+
+def _variable_handle(
+    *, container: str, shared_name: str, dtype: DType, shape: Shape
+) -> VariableCell:
+    new = VariableCell(None, shape, dtype)
+    if shared_name in ("", _ANONYMOUS):
+        return new
+    cell = _shared_cells.setdefault((container, shared_name), new)
+    if cell.handle_data != new.handle_data:
+        raise ValueError(f"The variable {shared_name!r} exists with another dtype or shape")
+    return cell
+
+
+define(
+    "VarHandleOp",
+    "-> resource: resource",
+    "container: string = ''; shared_name: string = ''; debug_name: string = ''; dtype: type; "
+    "shape: shape; allowed_devices: list(string) = []",
+    shape=lambda *, dtype, shape: Fact((), handle=HandleData(shape, dtype)),
+    kernel=_variable_handle,
+    gradient=no_gradient,
+    effect=Effect.EXTERNAL,
+)
+
+
+def _is_initialized(cell: VariableCell) -> Array:
+    with cell.lock:
+        return np.array(cell.array is not None)
+
+
+define(
+    "VarIsInitializedOp",
+    "resource: resource -> is_initialized: bool",
+    shape=rules.scalar_shape,
+    kernel=_is_initialized,
+    gradient=no_gradient,
+    effect=Effect.READS,
+)
+
+# Reads never copy, so there is nothing to turn off.
+define(
+    "DisableCopyOnRead",
+    "resource: resource ->",
+    shape=rules.no_outputs,
+    kernel=lambda cell: None,
+    gradient=no_gradient,
+    effect=Effect.READS,
+)
+
+
+def _count_shape(resource: Fact, *, T: DType) -> Shape:
+    return shapes.merge(contents(resource, T), ())
+
+
+def _count_up_to(cell: VariableCell, *, limit: int) -> Array:
+    with cell.lock:
+        count = cell.read()
+        if count.item() >= limit:
+            raise errors.OutOfRangeError(None, None, f"Reached the limit of {limit}")
+        cell.array = np.asarray(count + 1)
+    return count
+
+
+define(
+    "ResourceCountUpTo",
+    "resource: resource -> output: T",
+    "limit: int; T: int32 | int64",
+    shape=_count_shape,
+    kernel=_count_up_to,
+    gradient=no_gradient,
+    effect=Effect.WRITES,
+)

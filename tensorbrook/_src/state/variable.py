@@ -2,27 +2,80 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NoReturn
 
-from tensorbrook._src.core import context, dtypes, shapes
+import numpy as np
+
+from tensorbrook._src.core import context, dtypes, shapes, slicing
 from tensorbrook._src.core.composite import TypeSpec
-from tensorbrook._src.core.context import local
+from tensorbrook._src.core.context import local, quiet
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.dtypes import DType
+from tensorbrook._src.core.indexed_slices import IndexedSlices
+from tensorbrook._src.core.op import Op
 from tensorbrook._src.core.registry import ops
-from tensorbrook._src.core.shapes import TensorShape
-from tensorbrook._src.core.tensor import EagerTensor, Operand, Tensor
+from tensorbrook._src.core.shapes import Shape, TensorShape
+from tensorbrook._src.core.tensor import CPU_DEVICE, EagerTensor, Operand, Tensor, rank_of
 from tensorbrook._src.graph.graph import current_graph
 from tensorbrook._src.graph.replay import evaluate_now
+from tensorbrook._src.ops import building
 from tensorbrook._src.ops.variables import VariableCell
+from tensorbrook._src.state.creation import (
+    Interceptable,
+    VariableAggregation,
+    VariableSynchronization,
+)
+from tensorbrook._src.state.name_scope import current_scope
 from tensorbrook._src.state.trackable import Trackable
 
 _serial_numbers = itertools.count()
+_READ = ops.ReadVariableOp
+_VALUE_KEY = "VARIABLE_VALUE"
 
 
-class Variable(Operand, Trackable):
-    """A tensor's worth of mutable state. Each read is a snapshot that later writes leave alone."""
+def _refuse_in_place(symbol: str, remedy: str) -> Callable[[Any, Any], NoReturn]:
+    def refuse(self: Any, other: Any) -> NoReturn:
+        raise RuntimeError(
+            f"`variable {symbol}= value` would replace the variable with a tensor. Use "
+            f"`variable.{remedy}` to change it, or `variable {symbol} value` for a new tensor."
+        )
+
+    return refuse
+
+
+def _scatter_method(kind: str, summary: str) -> Callable[..., Variable]:
+    def scatter(
+        self: Variable, sparse_delta: Any, use_locking: bool = False, name: str | None = None
+    ) -> Variable:
+        slices = _require_slices(sparse_delta)
+        return self._update(getattr(ops, f"ResourceScatter{kind}"), slices.indices, slices.values)
+
+    scatter.__doc__ = f"{summary} the rows that `sparse_delta`, an IndexedSlices, lists."
+    return scatter
+
+
+def _scatter_nd_method(kind: str, summary: str) -> Callable[..., Variable]:
+    def scatter_nd(self: Variable, indices: Any, updates: Any, name: str | None = None) -> Variable:
+        return self._update(getattr(ops, f"ResourceScatterNd{kind}"), indices, updates)
+
+    scatter_nd.__doc__ = f"{summary} the elements or slices whose coordinates `indices` holds."
+    return scatter_nd
+
+
+def _require_slices(sparse_delta: Any) -> IndexedSlices:
+    if not isinstance(sparse_delta, IndexedSlices):
+        raise TypeError(f"`sparse_delta` must be a tf.IndexedSlices, not {sparse_delta!r}.")
+    return sparse_delta
+
+
+class Variable(Operand, Trackable, metaclass=Interceptable):
+    """A tensor's worth of mutable state. Each read is a snapshot that later writes leave alone.
+
+    Every update is atomic, whatever `use_locking` says.
+    """
 
     def __init__(
         self,
@@ -35,30 +88,45 @@ class Variable(Operand, Trackable):
         dtype: Any = None,
         import_scope: Any = None,
         constraint: Any = None,
-        synchronization: Any = None,
-        aggregation: Any = None,
+        synchronization: Any = VariableSynchronization.AUTO,
+        aggregation: Any = VariableAggregation.NONE,
         shape: Any = None,
         experimental_enable_variable_lifting: bool = True,
     ) -> None:
+        if variable_def is not None or import_scope is not None:
+            raise ValueError("`variable_def` and `import_scope` belong to TensorFlow 1 graphs.")
         if initial_value is None:
             raise ValueError("A variable needs an `initial_value`.")
-        wanted = None if dtype is None else dtypes.as_dtype(dtype)
-        graph = current_graph()
-        if graph is not None:
+        if constraint is not None and not callable(constraint):
+            raise ValueError(f"`constraint` must be None or a callable, not {constraint!r}.")
+        self._constraint = constraint
+        self._synchronization = VariableSynchronization(synchronization or 0)
+        self._aggregation = VariableAggregation(aggregation or 0)
+        if trainable is None:
+            trainable = self._synchronization is not VariableSynchronization.ON_READ
+        self._trainable = trainable
+        self._shared_name = current_scope() + ("Variable" if name is None else name)
+        if (graph := current_graph()) is not None:
+            if experimental_enable_variable_lifting is False:
+                raise NotImplementedError(
+                    "A variable cannot be local to a function: leave "
+                    "experimental_enable_variable_lifting on."
+                )
             graph.variable_created()
-        with context.scoped(handler=None, recorders=()):
+        with context.scoped(recorders=()):
             value = initial_value() if callable(initial_value) else initial_value
-        first: Any = evaluate_now(convert(value, wanted))
+            first = evaluate_now(convert(value, None if dtype is None else dtypes.as_dtype(dtype)))
         static_shape = first._dims if shape is None else shapes.as_dims(shape)
         if not shapes.compatible(static_shape, first._dims):
             raise ValueError(f"The initial value has shape {first.shape}, which is not {shape}.")
         self._dtype: DType = first.dtype
-        self._dims = static_shape
-        self._handle: Tensor = EagerTensor(
-            VariableCell(first._value, static_shape, first.dtype), dtypes.resource
-        )
-        self._trainable = True if trainable is None else trainable
-        self._shared_name = name or "Variable"
+        self._dims: Shape = static_shape
+        self._allocate(first)
+
+    def _allocate(self, value: Any) -> None:
+        cell = VariableCell(value._value, self._dims, self._dtype)
+        self._handle: Tensor = EagerTensor(cell, dtypes.resource)
+        self._read_attrs = {"dtype": self._dtype}
         self._unique_id = f"{self._shared_name}_{next(_serial_numbers)}"
 
     def _with_handle(self, handle: Tensor) -> Variable:
@@ -87,20 +155,82 @@ class Variable(Operand, Trackable):
     def name(self) -> str:
         return f"{self._shared_name}:0"
 
-    def read_value(self) -> Tensor:
-        state = local.state
-        handle = self._handle
-        if state.handler is None and not state.recorders and type(handle) is EagerTensor:
-            return EagerTensor(handle._value.read(), self._dtype)
-        context.variable_accessed(self)
-        return ops.ReadVariableOp(handle, dtype=self._dtype)
+    @property
+    def device(self) -> str:
+        return CPU_DEVICE
 
-    value = read_value
+    @property
+    def constraint(self) -> Any:
+        """The projection that optimizers apply after each step, or None."""
+        return self._constraint
+
+    @property
+    def synchronization(self) -> VariableSynchronization:
+        return self._synchronization
+
+    @property
+    def aggregation(self) -> VariableAggregation:
+        return self._aggregation
+
+    @property
+    def initializer(self) -> None:
+        """None, since a variable has its value from the start."""
+        return None
+
+    @property
+    def initial_value(self) -> NoReturn:
+        raise RuntimeError("A variable does not keep its initial value.")
+
+    @property
+    def _type_spec(self) -> VariableSpec:
+        return VariableSpec(self._dims, self._dtype, self._trainable)
+
+    def get_shape(self) -> TensorShape:
+        return self.shape
+
+    def set_shape(self, shape: Any) -> None:
+        """Narrows the shapes that later assignments may have."""
+        self._dims = shapes.merge(self._dims, shapes.as_dims(shape))
+
+    def is_initialized(self, name: str | None = None) -> Tensor:
+        return ops.VarIsInitializedOp(self._handle)
 
     def __tf_tensor__(self, dtype: DType | None = None, name: str | None = None) -> Tensor:
-        return self.read_value()
+        state = local.state
+        handle = self._handle
+        if state.handler is not None or type(handle) is not EagerTensor:
+            context.variable_accessed(self)
+            return _READ(handle, dtype=self._dtype)
+        # An eager read has nothing to check, so it bypasses dispatch.
+        value = EagerTensor(handle._value.read(), self._dtype)
+        for recorder in state.recorders:
+            recorder.variable_accessed(self)
+            recorder.record(_READ, (handle,), (value,), self._read_attrs)
+        return value
+
+    def read_value(self) -> Tensor:
+        """The current value."""
+        return self.__tf_tensor__()
+
+    value = read_value_no_copy = read_value
+
+    def sparse_read(self, indices: Any, name: str | None = None) -> Tensor:
+        """The rows at `indices`. Their gradient is an IndexedSlices."""
+        context.variable_accessed(self)
+        return ops.ResourceGather(self._handle, _as_indices(indices), dtype=self._dtype)
+
+    def gather_nd(self, indices: Any, name: str | None = None) -> Tensor:
+        """The elements or slices whose coordinates `indices` holds."""
+        context.variable_accessed(self)
+        return ops.ResourceGatherNd(self._handle, _as_indices(indices), dtype=self._dtype)
+
+    def __getitem__(self, key: Any) -> Tensor:
+        part: Any = slicing.get_item(self, key)
+        part.assign = functools.partial(self._assign_slice, key)
+        return part  # type: ignore[no-any-return]
 
     def numpy(self) -> Any:
+        """A writable copy of the current value."""
         if local.state.handler is not None:
             raise NotImplementedError("numpy() is only available when executing eagerly.")
         return self.read_value().numpy()
@@ -109,40 +239,160 @@ class Variable(Operand, Trackable):
         tensor: Any = self.read_value()
         return tensor.__array__(dtype, copy)
 
+    def __bool__(self) -> bool:
+        return bool(self.read_value())
+
     def __int__(self) -> int:
-        return int(self.numpy())
+        return int(self.read_value())  # type: ignore[call-overload,no-any-return]
 
     def __float__(self) -> float:
-        return float(self.numpy())
+        return float(self.read_value())  # type: ignore[arg-type]
+
+    def __complex__(self) -> complex:
+        return complex(self.read_value())  # type: ignore[call-overload,no-any-return]
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return iter(self.read_value())
 
     def assign(
-        self, value: Any, use_locking: Any = None, name: str | None = None, read_value: bool = True
+        self, value: Any, use_locking: Any = False, name: str | None = None, read_value: bool = True
     ) -> Any:
-        tensor = convert(value, self._dtype)
-        shape = tensor._dims
+        """Replaces the value."""
+        if type(value) is not EagerTensor or value.dtype is not self._dtype:
+            value = convert(value, self._dtype)
+        shape = value._dims
         if shape != self._dims and not shapes.compatible(shape, self._dims):
             raise ValueError(
-                f"Cannot assign a value of shape {tensor.shape} to variable {self.name!r}, "
+                f"Cannot assign a value of shape {value.shape} to variable {self.name!r}, "
                 f"whose shape is {self.shape}."
             )
         handle = self._handle
-        if local.state.handler is None and type(tensor) is EagerTensor is type(handle):
-            handle._value.write(tensor._value)
+        if local.state.handler is None and type(value) is EagerTensor is type(handle):
+            handle._value.write(value._value)
         else:
-            ops.AssignVariableOp.many(handle, tensor)
+            self._update(ops.AssignVariableOp, value)
         return self if read_value else None
 
     def assign_add(
-        self, delta: Any, use_locking: Any = None, name: str | None = None, read_value: bool = True
+        self, delta: Any, use_locking: Any = False, name: str | None = None, read_value: bool = True
     ) -> Any:
-        ops.AssignAddVariableOp.many(self._handle, convert(delta, self._dtype))
+        """Adds `delta`, which has the variable's shape."""
+        self._combine(np.add, "Add", delta)
         return self if read_value else None
 
     def assign_sub(
-        self, delta: Any, use_locking: Any = None, name: str | None = None, read_value: bool = True
+        self, delta: Any, use_locking: Any = False, name: str | None = None, read_value: bool = True
     ) -> Any:
-        ops.AssignSubVariableOp.many(self._handle, convert(delta, self._dtype))
+        """Subtracts `delta`, which has the variable's shape."""
+        self._combine(np.subtract, "Sub", delta)
         return self if read_value else None
+
+    def _combine(self, function: np.ufunc, kind: str, delta: Any) -> None:
+        dtype, handle = self._dtype, self._handle
+        if type(delta) is not EagerTensor or delta.dtype is not dtype:
+            if isinstance(delta, IndexedSlices) and delta.shape.is_compatible_with(self._dims):
+                self._update(getattr(ops, f"ResourceScatter{kind}"), delta.indices, delta.values)
+                return
+            delta = convert(delta, dtype)
+        is_eager = local.state.handler is None and type(delta) is EagerTensor is type(handle)
+        if is_eager and delta._value.shape == self._dims and dtype.is_numeric:
+            quiet().run(handle._value.combine, function, delta._value)  # type: ignore[attr-defined]
+        else:
+            self._update(getattr(ops, f"Assign{kind}VariableOp"), delta)
+
+    def _update(self, op: Op, *arguments: Any, **attrs: Any) -> Variable:
+        """Applies an op that takes this variable, then any indices, then the new values."""
+        *indices, values = arguments
+        if (graph := current_graph()) is not None:
+            graph.variable_accessed(self)
+        op.many(self._handle, *map(_as_indices, indices), convert(values, self._dtype), **attrs)
+        return self
+
+    def _assign_slice(self, key: Any, val: Any, name: str | None = None) -> Variable:
+        bounds, masks = slicing.slice_arguments(key)
+        return self._update(ops.ResourceStridedSliceAssign, *bounds, val, **masks)
+
+    scatter_add = _scatter_method("Add", "Adds to")
+    scatter_sub = _scatter_method("Sub", "Subtracts from")
+    scatter_mul = _scatter_method("Mul", "Multiplies")
+    scatter_div = _scatter_method("Div", "Divides")
+    scatter_min = _scatter_method("Min", "Lowers to the given values")
+    scatter_max = _scatter_method("Max", "Raises to the given values")
+    scatter_update = _scatter_method("Update", "Replaces")
+    scatter_nd_add = _scatter_nd_method("Add", "Adds to")
+    scatter_nd_sub = _scatter_nd_method("Sub", "Subtracts from")
+    scatter_nd_min = _scatter_nd_method("Min", "Lowers to the given values")
+    scatter_nd_max = _scatter_nd_method("Max", "Raises to the given values")
+    scatter_nd_update = _scatter_nd_method("Update", "Replaces")
+
+    def batch_scatter_update(
+        self, sparse_delta: Any, use_locking: bool = False, name: str | None = None
+    ) -> Variable:
+        """`scatter_update` for each entry of the leading axes, which the indices share."""
+        slices = _require_slices(sparse_delta)
+        indices, rank = slices.indices, rank_of(slices.indices)
+        if rank is None:
+            raise ValueError("batch_scatter_update needs indices whose rank is known.")
+        shapes.merge(self._dims and self._dims[: rank - 1], indices.shape[:-1]._dims)
+        shape = building.shape_of(indices, indices.dtype)
+        zero, one = (convert(number, indices.dtype) for number in (0, 1))
+        batch = []
+        for axis in range(rank - 1):
+            counted = ops.Reshape(ops.Range(zero, shape[axis], one), [-1] + [1] * (rank - axis - 1))
+            batch.append(ops.BroadcastTo(counted, shape))
+        return self.scatter_nd_update(ops.Pack([*batch, indices], axis=-1), slices.values)
+
+    def count_up_to(self, limit: int) -> Tensor:
+        """Adds one and returns the count before that; OutOfRangeError once it is at `limit`."""
+        return ops.ResourceCountUpTo(self._handle, limit=limit, T=self._dtype)
+
+    def load(self, value: Any, session: Any = None) -> None:
+        """An older spelling of `assign`."""
+        if session is not None:
+            raise NotImplementedError("A variable has one value, which no session holds.")
+        self.assign(value)
+
+    __iadd__ = _refuse_in_place("+", "assign_add(value)")
+    __isub__ = _refuse_in_place("-", "assign_sub(value)")
+    __imul__ = _refuse_in_place("*", "assign(variable * value)")
+    __itruediv__ = _refuse_in_place("/", "assign(variable / value)")
+    __ipow__ = _refuse_in_place("**", "assign(variable ** value)")
+
+    def _should_act_as_resource_variable(self) -> None:
+        """Libraries recognise a variable by the presence of this method."""
+
+    def _serialize_to_tensors(self) -> dict[str, Any]:
+        return {_VALUE_KEY: self.read_value()}
+
+    def _restore_from_tensors(self, restored_tensors: Mapping[str, Any]) -> Any:
+        return self.assign(restored_tensors[_VALUE_KEY])
+
+    def __copy__(self) -> Variable:
+        return self
+
+    def __getstate__(self) -> tuple[dict[str, Any], Tensor]:
+        attributes = {name: item for name, item in vars(self).items() if name != "_handle"}
+        with context.scoped(handler=None, recorders=()):
+            return attributes, self.read_value()
+
+    def __setstate__(self, state: tuple[dict[str, Any], Tensor]) -> None:
+        vars(self).update(state[0])
+        self._allocate(state[1])
+
+    def __format__(self, format_spec: str) -> str:
+        return format(self.read_value(), format_spec) if format_spec else str(self)
+
+    def __repr__(self) -> str:
+        text = f"<tf.Variable {self.name!r} shape={self.shape} dtype={self._dtype.name}"
+        if local.state.handler is not None or type(self._handle) is not EagerTensor:
+            return f"{text}>"
+        return f"{text}, numpy={EagerTensor(self._handle._value.read(), self._dtype)._text(repr)}>"
+
+
+def _as_indices(indices: Any) -> Tensor:
+    tensor = convert(indices)
+    # An empty list is float32 only for want of a reason.
+    return tensor if tensor.dtype.is_integer else convert(indices, hint=dtypes.int32)
 
 
 class VariableSpec(TypeSpec):
@@ -159,3 +409,6 @@ class VariableSpec(TypeSpec):
 
     def _serialize(self) -> tuple[Any, ...]:
         return self.shape, self.dtype, self.trainable
+
+    def __repr__(self) -> str:
+        return f"VariableSpec(shape={self.shape}, dtype={self.dtype!r}, trainable={self.trainable})"
