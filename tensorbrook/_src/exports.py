@@ -15,21 +15,33 @@ from collections.abc import Callable
 from typing import Any
 
 
-def _declared_names(module_name: str) -> dict[str, tuple[str, str]]:
+def _declared_names(module_name: str) -> dict[str, tuple[str, str | None]]:
     """Maps each public name to the module and the attribute that it stands for."""
     spec: Any = importlib.util.find_spec(module_name)
     body = ast.parse(spec.loader.get_source(module_name)).body
     block = next(statement for statement in body if isinstance(statement, ast.If))
-    names: dict[str, tuple[str, str]] = {}
+    names: dict[str, tuple[str, str | None]] = {}
+    modules: dict[str, tuple[str, None]] = {}
     for statement in block.body:
         match statement:
             case ast.ImportFrom(module=str(source), names=[ast.alias(name="*")]):
                 names |= _declared_names(source)
             case ast.ImportFrom(module=str(source), names=aliases):
                 names |= {alias.asname or alias.name: (source, alias.name) for alias in aliases}
+            case ast.Import(names=[ast.alias(name=source)]):
+                modules[source] = source, None
             case ast.Assign(targets=[ast.Name(id=alias)], value=ast.Name(id=original)):
-                names[alias] = names[original]
+                names[alias] = modules.get(original) or names[original]
     return names
+
+
+def _is_submodule(module_name: str, name: str) -> bool:
+    is_package = "__path__" in vars(sys.modules[module_name])
+    return (
+        is_package
+        and name.isidentifier()
+        and bool(importlib.util.find_spec(f"{module_name}.{name}"))
+    )
 
 
 def lazy_exports(module_name: str) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
@@ -39,17 +51,16 @@ def lazy_exports(module_name: str) -> tuple[Callable[[str], Any], Callable[[], l
     def load(name: str) -> Any:
         if name == "__all__":
             return [public for public in declared() if not public.startswith("_")]
-        is_package = "__path__" in vars(sys.modules[module_name])
-        if (
-            name not in declared()
-            and is_package
-            and importlib.util.find_spec(f"{module_name}.{name}")
-        ):
-            return importlib.import_module(f"{module_name}.{name}")
         if name not in declared():
-            raise AttributeError(f"module {module_name!r} has no attribute {name!r}")
+            if _is_submodule(module_name, name):
+                return importlib.import_module(f"{module_name}.{name}")
+            from tensorbrook._src.missing import missing_name
+
+            raise missing_name(module_name, name, sys._getframe(1))
         source, attribute = declared()[name]
-        if source == module_name:
+        if attribute is None:
+            value = importlib.import_module(source)
+        elif source == module_name:
             value = importlib.import_module(f"{source}.{attribute}")
         else:
             value = getattr(importlib.import_module(source), attribute)

@@ -5,59 +5,90 @@ from __future__ import annotations
 import collections
 import functools
 import inspect
+import keyword
+import sys
 from collections.abc import Callable
 from typing import Any
 
 from tensorbrook._src.core import dispatch, registry
 from tensorbrook._src.core.api import api
-from tensorbrook._src.core.signature import REQUIRED, group_by
+from tensorbrook._src.core.op import Op
+from tensorbrook._src.core.signature import REQUIRED, Attr, group_by
+from tensorbrook._src.missing import missing_name
+
+_REDUCTIONS = ("All", "Any", "EuclideanNorm", "Max", "Mean", "Min", "Prod", "Sum")
+# By op: the inputs and attributes that have another name in Python than in graphs.
+_RENAMED = {
+    **{name: {"reduction_indices": "axis"} for name in _REDUCTIONS},
+    "ExpandDims": {"dim": "axis"},
+    "Select": {"t": "x", "e": "y"},
+    "Split": {"split_dim": "axis"},
+    "SplitV": {"split_dim": "axis"},
+    "Squeeze": {"squeeze_dims": "axis"},
+    "Where": {"input": "condition"},
+}
 
 
-def _parameter_name(name: str) -> str:
-    import keyword
+def raw_op(op_name: str) -> Callable[..., Any]:
+    """The `__getattr__` of tf.raw_ops."""
+    op = None if op_name.startswith("__") else registry.find(op_name)
+    if op is None:
+        raise missing_name("tensorbrook.raw_ops", op_name, sys._getframe(1))
+    return _as_function(op)
 
-    return name + "_" * keyword.iskeyword(name)
+
+def _parameter_name(op: Op, name: str) -> str:
+    return _RENAMED.get(op.name, {}).get(name, name + "_" * keyword.iskeyword(name))
+
+
+def _shown_default(attr: Attr) -> Any:
+    if attr.default is REQUIRED:
+        return inspect.Parameter.empty
+    return list(attr.default) if isinstance(attr.default, tuple) else attr.default
+
+
+def _parameters(inputs: list[str], attrs: dict[str, Attr]) -> inspect.Signature:
+    empty = inspect.Parameter.empty
+    defaults: dict[str, Any] = dict.fromkeys(inputs, empty)
+    defaults |= {name: _shown_default(attr) for name, attr in attrs.items()} | {"name": None}
+    return inspect.Signature(
+        [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=defaults[name])
+            for name in sorted(defaults, key=lambda name: defaults[name] is not empty)
+        ]
+    )
 
 
 @functools.cache
-def raw_op(op_name: str) -> Callable[..., Any]:
-    op = registry.find(op_name)
-    if op is None:
-        raise AttributeError(f"module 'tensorbrook.raw_ops' has no attribute {op_name!r}")
+def _as_function(op: Op) -> Callable[..., Any]:
     signature = op.signature
-    given = [attr for name, attr in signature.attrs.items() if name not in signature.inferred]
-    keyword = functools.partial(inspect.Parameter, kind=inspect.Parameter.KEYWORD_ONLY)
-    parameters = inspect.Signature(
-        [keyword(_parameter_name(arg.name)) for arg in signature.inputs]
-        + [keyword(_parameter_name(a.name)) for a in given if a.default is REQUIRED]
-        + [
-            keyword(_parameter_name(a.name), default=a.default)
-            for a in given
-            if a.default is not REQUIRED
-        ]
-        + [keyword("name", default=None)]
-    )
-    result_type = collections.namedtuple(
-        op_name, [arg.name for arg in signature.outputs], rename=True
-    )  # type: ignore[misc]
+    input_names = [_parameter_name(op, arg.name) for arg in signature.inputs]
+    settable = {
+        _parameter_name(op, name): attr
+        for name, attr in signature.attrs.items()
+        if name not in signature.inferred
+    }
+    parameters = _parameters(input_names, settable)
+    defaults = {name: attr.default for name, attr in signature.attrs.items()}
+    output_names = [arg.name for arg in signature.outputs]
+    result_type: Any = collections.namedtuple(op.name, output_names, rename=True)  # type: ignore[misc]
 
     @api
-    def call(**kwargs: Any) -> Any:
-        parameters.bind(**kwargs)
-        inputs = [kwargs[_parameter_name(arg.name)] for arg in signature.inputs]
-        attrs = {
-            attr.name: kwargs[_parameter_name(attr.name)]
-            for attr in given
-            if _parameter_name(attr.name) in kwargs
-        }
-        outputs = dispatch.call(op, inputs, attrs)
-        if len(signature.outputs) <= 1:
-            return (
-                outputs[0] if signature.has_one_output else outputs if signature.outputs else None
-            )
-        defaults = {name: attr.default for name, attr in signature.attrs.items()}
-        return result_type(*group_by(signature.outputs, outputs, defaults | attrs))
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if args:
+            raise TypeError(f"{op.name} takes keyword arguments only: {parameters}")
+        try:
+            parameters.bind(**kwargs)
+        except TypeError as error:
+            raise TypeError(f"{op.name}: {error}") from None
+        attrs = {attr.name: kwargs[name] for name, attr in settable.items() if name in kwargs}
+        outputs = dispatch.call(op, [kwargs[name] for name in input_names], attrs)
+        if len(output_names) > 1:
+            return result_type(*group_by(signature.outputs, outputs, defaults | attrs))
+        if signature.has_one_output:
+            return outputs[0]
+        return outputs if output_names else None
 
-    call.__name__ = call.__qualname__ = op_name
+    call.__name__ = call.__qualname__ = op.name
     call.__signature__ = parameters  # type: ignore[attr-defined]
     return call
