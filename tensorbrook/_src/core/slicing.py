@@ -8,20 +8,23 @@ from typing import Any
 import numpy as np
 
 from tensorbrook._src.core import dtypes
-from tensorbrook._src.core.conversion import convert, is_tensor_like
+from tensorbrook._src.core.conversion import convert, is_tensor_like, wrap_constant
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor, rank_of
 
-_MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
+MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
+_INDEX_DTYPES = (dtypes.int16, dtypes.int32, dtypes.int64)
+_LARGEST_INDEX = 2**62
 
 
 def _index(item: Any) -> Any:
     if is_tensor_like(item):
         tensor = convert(item)
-        if tensor.dtype.is_integer and rank_of(tensor) in (0, None):
+        if tensor.dtype in _INDEX_DTYPES and rank_of(tensor) in (0, None):
             return tensor
-    elif isinstance(item, int | np.integer) or (isinstance(item, np.ndarray) and not item.ndim):
-        return operator.index(item)
+    elif isinstance(item, int | np.integer | np.ndarray) and not isinstance(item, bool):
+        # Python's slices take bounds of any size.
+        return max(-_LARGEST_INDEX, min(operator.index(item), _LARGEST_INDEX))
     raise TypeError(
         "Only integers, slices (`:`), ellipsis (`...`), tf.newaxis (`None`) and scalar "
         f"tf.int32/tf.int64 tensors are valid indices, got {item!r}"
@@ -31,7 +34,7 @@ def _index(item: Any) -> Any:
 def slice_arguments(key: Any) -> tuple[list[Tensor], dict[str, int]]:
     """The begin, end and strides tensors, and the masks, that a subscript stands for."""
     rows = []
-    masks = dict.fromkeys(_MASKS, 0)
+    masks = dict.fromkeys(MASKS, 0)
     for position, item in enumerate(key if isinstance(key, tuple | list) else (key,)):
         bit = 1 << position
         if isinstance(item, slice):
@@ -55,21 +58,47 @@ def slice_arguments(key: Any) -> tuple[list[Tensor], dict[str, int]]:
 
     def column(position: int) -> Tensor:
         parts = [row[position] for row in rows]
+        if not any(isinstance(part, Tensor) for part in parts):
+            return wrap_constant(np.array(parts, dtype.numpy), dtype)
         mismatched = [isinstance(part, Tensor) and part.dtype is not dtype for part in parts]
         pairs = zip(parts, mismatched, strict=True)
-        return convert([ops.Cast(p, DstT=dtype) if cast else p for p, cast in pairs], dtype)
+        return ops.Pack([ops.Cast(p, DstT=dtype) if cast else p for p, cast in pairs])
 
     return [column(0), column(1), column(2)], masks
 
 
+def masked(tensor: Tensor, mask: Tensor, axis: Any = 0) -> Tensor:
+    """The slices of `tensor` where `mask`, which covers its axes from `axis` on, is true."""
+    covered, rank = rank_of(mask), rank_of(tensor)
+    if covered is None:
+        raise ValueError("The rank of a mask must be known. Give it one with tf.ensure_shape.")
+    if covered == 0:
+        raise ValueError("A mask cannot be a scalar.")
+    if isinstance(axis, int):
+        if axis < 0:
+            raise ValueError(f"`axis` must not be negative, but is {axis}.")
+        tensor.shape[axis : axis + covered].merge_with(mask.shape)
+    static = tensor.shape
+    if covered > 1 or not (mask.shape.is_fully_defined() and static.is_fully_defined()):
+        # Reshaping to the mask's size also checks, when the graph runs, that the two fit.
+        shape = ops.Shape(tensor)
+        flat = [shape[:axis], ops.Size(mask)[None], shape[axis + covered :]]
+        tensor, mask = ops.Reshape(tensor, ops.ConcatV2(flat, 0)), ops.Reshape(mask, [-1])
+    result = ops.GatherV2(tensor, ops.Squeeze(ops.Where(mask), squeeze_dims=(1,)), axis)
+    if rank is not None and isinstance(axis, int):
+        result.set_shape(static[:axis].concatenate([None]).concatenate(static[axis + covered :]))
+    return result
+
+
+def _is_mask(key: Any) -> bool:
+    if isinstance(key, np.ndarray | np.generic):
+        return bool(key.dtype == np.bool_)
+    return isinstance(key, bool) or (is_tensor_like(key) and key.dtype == dtypes.bool)
+
+
 def get_item(value: Any, key: Any) -> Tensor:
     tensor = convert(value)
-    if isinstance(key, bool):
-        return tensor[None][: int(key)]
-    if getattr(key, "dtype", None) is not None and dtypes.as_dtype(key.dtype).is_bool:
-        mask = convert(key)
-        if (rank := rank_of(mask)) is not None:
-            tensor.shape[:rank].merge_with(mask.shape)
-        return ops.GatherNd(tensor, ops.Where(mask))
+    if _is_mask(key):
+        return masked(tensor, convert(key))
     bounds, masks = slice_arguments(key)
     return ops.StridedSlice(tensor, *bounds, **masks)

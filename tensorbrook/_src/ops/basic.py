@@ -53,6 +53,7 @@ def _refuse_gradient(call: Call, grad: Tensor) -> NoReturn:
 for _name, _attributes, _gradient in [
     ("Identity", "T: type", building.passthrough_gradient),
     ("Snapshot", "T: type", building.passthrough_gradient),
+    ("GuaranteeConst", "T: type", building.passthrough_gradient),
     ("StopGradient", "T: type", no_gradient),
     ("PreventGradient", "T: type; message: string = ''", _refuse_gradient),
 ]:

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from tensorbrook._src.core import dtypes
-from tensorbrook._src.core.conversion import wrap_constant
+from tensorbrook._src.core.conversion import convert, wrap_constant
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.op import Call
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import is_static
-from tensorbrook._src.core.tensor import Tensor, dims
+from tensorbrook._src.core.tensor import Tensor, dims, rank_of, static_value
 
 
 def int_vector(values: Any, dtype: DType = dtypes.int32) -> Tensor:
@@ -24,6 +26,58 @@ def shape_of(x: Tensor, dtype: DType = dtypes.int32) -> Tensor:
     """The shape of `x` as a tensor: a constant if it is static."""
     shape = dims(x)
     return int_vector(shape, dtype) if is_static(shape) else ops.Shape(x, out_type=dtype)
+
+
+def rank(x: Tensor) -> Any:
+    """The rank of `x`: a Python integer if it is static, else a tensor."""
+    known = rank_of(x)
+    return ops.Rank(x) if known is None else known
+
+
+def extent(x: Tensor, axis: Any) -> Any:
+    """One dimension of `x`: a Python integer if it is static, else an int32 tensor."""
+    shape = dims(x)
+    known = None if shape is None or isinstance(axis, Tensor) else shape[axis]
+    return ops.Shape(x)[axis] if known is None else known
+
+
+def extents(x: Tensor, start: Any = None, stop: Any = None) -> Any:
+    """`shape[start:stop]`: a list of what `extent` gives, or a vector if its length is unknown."""
+    shape = dims(x)
+    if shape is None or isinstance(start, Tensor) or isinstance(stop, Tensor):
+        return ops.Shape(x)[start:stop]
+    return [extent(x, axis) for axis in range(len(shape))[start:stop]]
+
+
+def extent_product(x: Tensor, start: Any = None, stop: Any = None) -> Any:
+    """The product of `shape[start:stop]`: a Python integer if it is static, else a tensor."""
+    factors = extents(x, start, stop)
+    return ops.Prod(factors, 0) if isinstance(factors, Tensor) else math.prod(factors)
+
+
+def index_value(x: Any) -> Any:
+    """An integer scalar as a Python integer if its value is known, else as an int32 tensor."""
+    if type(x) is int:
+        return x
+    tensor = convert(x)
+    if not tensor.dtype.is_integer:
+        raise TypeError(f"Expected an integer, but got a value of dtype {tensor.dtype.name}.")
+    value = static_value(tensor)
+    return (
+        ops.Reshape(cast(tensor, dtypes.int32), int_vector([])) if value is None else value.item()
+    )
+
+
+def joined(*parts: Any) -> Tensor:
+    """One int32 vector from vectors, and from lists of integers and scalar tensors."""
+    if any(isinstance(part, Tensor) for part in parts):
+        return concat([cast(convert(part, hint=dtypes.int32), dtypes.int32) for part in parts], 0)
+    return convert([item for part in parts for item in part], dtypes.int32)
+
+
+def concat(values: Sequence[Tensor], axis: Any) -> Tensor:
+    """ConcatV2, which itself refuses a single tensor."""
+    return values[0] if len(values) == 1 else ops.ConcatV2(values, axis)
 
 
 def reshape_like(x: Tensor, like: Tensor) -> Tensor:
