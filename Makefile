@@ -1,0 +1,35 @@
+# Each target installs what it needs into a virtual environment, which it makes if there is none.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint bench generate
+
+demo: $(VENV)/.installed-demo
+	$(BIN)/python -m tensorbrook run examples/digits.py
+
+# For example: make test ARGS="-k reductions"
+test: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 8 --dist worksteal $(ARGS)
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+# For example: make bench ARGS="transformer --rounds 5"
+bench: $(VENV)/.installed-bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# Rewrites the files that follow from the public modules.
+generate: $(VENV)/.installed-dev
+	$(BIN)/python -m tools.tensorflow_names
+	$(BIN)/python -m tools.compatibility
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	@touch $@

@@ -1,0 +1,1 @@
+"""Times tensorbrook against TensorFlow, JAX and PyTorch. See `python -m benchmarks --help`."""
