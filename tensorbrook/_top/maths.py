@@ -7,6 +7,10 @@ from tensorbrook._src.exports import lazy_exports
 if TYPE_CHECKING:
     from tensorbrook import bitwise as bitwise, dtypes as dtypes, math as math
     from tensorbrook._src.library.math.casting import cast as cast, saturate_cast as saturate_cast
+    from tensorbrook._src.library.math.counting import (
+        histogram_fixed_width as histogram_fixed_width,
+        histogram_fixed_width_bins as histogram_fixed_width_bins,
+    )
     from tensorbrook._src.library.math.elementwise import (
         abs as abs,
         acos as acos,
@@ -54,6 +58,7 @@ if TYPE_CHECKING:
         truncatediv as truncatediv,
         truncatemod as truncatemod,
     )
+    from tensorbrook._src.library.math.ranking import approx_top_k as approx_top_k
     from tensorbrook._src.library.math.reductions import (
         argmax as argmax,
         argmin as argmin,

@@ -5,6 +5,13 @@ from typing import TYPE_CHECKING
 from tensorbrook._src.exports import lazy_exports
 
 if TYPE_CHECKING:
+    from tensorbrook._src.library.arrays.indexing import (
+        invert_permutation as invert_permutation,
+    )
+    from tensorbrook._src.library.math.counting import (
+        bincount as bincount,
+        confusion_matrix as confusion_matrix,
+    )
     from tensorbrook._src.library.math.elementwise import (
         abs as abs,
         accumulate_n as accumulate_n,
@@ -78,6 +85,12 @@ if TYPE_CHECKING:
         xlog1py as xlog1py,
         xlogy as xlogy,
     )
+    from tensorbrook._src.library.math.ranking import (
+        approx_max_k as approx_max_k,
+        approx_min_k as approx_min_k,
+        in_top_k as in_top_k,
+        top_k as top_k,
+    )
     from tensorbrook._src.library.math.reductions import (
         argmax as argmax,
         argmin as argmin,
@@ -101,12 +114,44 @@ if TYPE_CHECKING:
         reduce_variance as reduce_variance,
         zero_fraction as zero_fraction,
     )
+    from tensorbrook._src.library.math.segments import (
+        segment_max as segment_max,
+        segment_mean as segment_mean,
+        segment_min as segment_min,
+        segment_prod as segment_prod,
+        segment_sum as segment_sum,
+        unsorted_segment_max as unsorted_segment_max,
+        unsorted_segment_mean as unsorted_segment_mean,
+        unsorted_segment_min as unsorted_segment_min,
+        unsorted_segment_prod as unsorted_segment_prod,
+        unsorted_segment_sqrt_n as unsorted_segment_sqrt_n,
+        unsorted_segment_sum as unsorted_segment_sum,
+    )
+    from tensorbrook._src.library.math.special import (
+        bessel_i0 as bessel_i0,
+        bessel_i0e as bessel_i0e,
+        bessel_i1 as bessel_i1,
+        bessel_i1e as bessel_i1e,
+        betainc as betainc,
+        digamma as digamma,
+        erfcinv as erfcinv,
+        erfinv as erfinv,
+        igamma as igamma,
+        igammac as igammac,
+        lbeta as lbeta,
+        lgamma as lgamma,
+        ndtri as ndtri,
+        polygamma as polygamma,
+        sobol_sample as sobol_sample,
+        zeta as zeta,
+    )
     from tensorbrook._src.library.nn.activations import (
         log_softmax as log_softmax,
         softmax as softmax,
         softplus as softplus,
         softsign as softsign,
     )
+    from tensorbrook.math import special as special
 
     mod = floormod
 

@@ -14,7 +14,7 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.ops import rules
-from tensorbrook._src.ops.building import binary_gradient, conj, unbroadcast
+from tensorbrook._src.ops.building import binary_gradient, cast, conj, unbroadcast
 from tensorbrook._src.ops.elementwise import (
     INEXACT,
     chain_rule,
@@ -25,6 +25,7 @@ from tensorbrook._src.ops.elementwise import (
     rounding_once,
     select,
     widened,
+    zero_where,
 )
 
 _SIGNED = "floats | complexes | signed"
@@ -135,14 +136,10 @@ for _name, _expand in [("TruncateMod", None), ("Mod", lambda x, y: ops.TruncateM
     )
 
 
-def _zero_where(condition: Any, values: Any) -> Array:
-    return np.where(condition, values.dtype.type(0), values)
-
-
 define_binary(
     "DivNoNan",
     INEXACT,
-    lambda x, y: _zero_where(y == 0, x / y),
+    lambda x, y: zero_where(y == 0, x / y),
     binary_gradient(
         lambda g, x, y, z: ops.DivNoNan(g, conj(y)),
         lambda g, x, y, z: -g * conj(ops.DivNoNan(z, y)),
@@ -153,7 +150,7 @@ define_binary(
 define_binary(
     "MulNoNan",
     INEXACT,
-    lambda x, y: _zero_where(y == 0, x * y),
+    lambda x, y: zero_where(y == 0, x * y),
     binary_gradient(
         lambda g, x, y, z: ops.MulNoNan(g, conj(y)), lambda g, x, y, z: ops.MulNoNan(conj(x), g)
     ),
@@ -161,31 +158,37 @@ define_binary(
 )
 
 
-def _define_guarded(name: str, kernel: Rule, unguarded: Rule, slope: Rule) -> None:
+def _define_guarded(name: str, kernel: Rule, unguarded: Rule, gradient: Rule) -> None:
     """An op that is `x` times a function of `y`, but 0 wherever `x` is."""
     define_binary(
         name,
         INEXACT,
-        rounding_once(lambda x, y: _zero_where(x == 0, kernel(x, y))),
-        partial_derivatives(
-            lambda x, y, z: getattr(ops, name)(ops.Cast(ops.NotEqual(x, 0), DstT=x.dtype), y), slope
-        ),
+        rounding_once(lambda x, y: zero_where(x == 0, kernel(x, y))),
+        gradient,
         expand=lambda x, y: select(ops.Equal(x, 0), 0, unguarded(x, y)),
     )
 
 
-_define_guarded("Xdivy", np.divide, lambda x, y: x / y, lambda x, y, z: ops.Xdivy(-x, y * y))
+_define_guarded(
+    "Xdivy",
+    np.divide,
+    lambda x, y: x / y,
+    partial_derivatives(
+        lambda x, y, z: ops.Xdivy(cast(ops.NotEqual(x, 0), x.dtype), y),
+        lambda x, y, z: ops.Xdivy(-x, y * y),
+    ),
+)
 _define_guarded(
     "Xlogy",
     lambda x, y: x * np.log(y),
     lambda x, y: x * ops.Log(y),
-    lambda x, y, z: ops.Xdivy(x, y),
+    partial_derivatives(lambda x, y, z: ops.Log(y), lambda x, y, z: ops.Xdivy(x, y)),
 )
 _define_guarded(
     "Xlog1py",
     lambda x, y: x * np.log1p(y),
     lambda x, y: x * ops.Log1p(y),
-    lambda x, y, z: ops.Xdivy(x, y + 1),
+    partial_derivatives(lambda x, y, z: ops.Log1p(y), lambda x, y, z: ops.Xdivy(x, y + 1)),
 )
 
 # A few multiplications are many times faster than the general power.
@@ -263,9 +266,17 @@ define_binary(
     arguments="x1: T, x2: T -> output: T",
 )
 
+
+def _sign_gradient(call: Call, grad: Tensor) -> Tensor:
+    x, y = call.inputs[0], call.outputs[0]
+    if not x.dtype.is_complex:
+        return ops.ZerosLike(x)
+    return ops.DivNoNan(grad - y * y * conj(grad), cast(2 * abs(x), x.dtype))
+
+
 define_unary("Neg", _SIGNED, np.negative, lambda call, grad: -grad)
 define_unary("Abs", "floats | signed", np.abs, chain_rule(lambda x, y: ops.Sign(x)))
-define_unary("Sign", _SIGNED, np.sign, lambda call, grad: ops.ZerosLike(call.inputs[0]))
+define_unary("Sign", _SIGNED, np.sign, _sign_gradient)
 define_unary("Square", "numbers", np.square, chain_rule(lambda x, y: x * 2))
 
 

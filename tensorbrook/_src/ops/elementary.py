@@ -19,14 +19,34 @@ from tensorbrook._src.ops.elementwise import (
     define_unary,
     partial_derivatives,
     rounding_once,
+    select,
+    zero_where,
 )
 
 
-def _define_backward(name: str, formula: Rule, *, conjugates: bool) -> None:
-    """An op that gives a gradient from a result `y`. `formula` takes arrays or tensors alike."""
+def _define_backward(name: str, formula: Rule, curvature: Rule, *, has_pole: bool) -> None:
+    """An op that gives a function's gradient from its result `y` and the gradient `dy` of that.
+
+    `formula` takes arrays or tensors alike, and `curvature` is its derivative in `y` for `dy` = 1.
+    An op whose function has a pole conjugates `y`, and gives 0 even at the pole if `dy` is 0.
+    """
 
     def kernel(y: Array, dy: Array) -> Any:
-        return formula(y.conj() if conjugates and y.dtype.kind == "c" else y, dy)
+        if not has_pole:
+            return formula(y, dy)
+        result = formula(y.conj() if y.dtype.kind == "c" else y, dy)
+        return result if dy.all() else zero_where(dy == 0, result)
+
+    def expand(y: Tensor, dy: Tensor) -> Any:
+        return select(ops.Equal(dy, 0), 0, formula(conj(y), dy)) if has_pole else formula(y, dy)
+
+    def gradient(call: Call, grad: Tensor) -> list[Tensor]:
+        y, dy = call.inputs
+        if has_pole:
+            for_y = ops.MulNoNan(curvature(conj(y)), conj(grad) * dy)
+        else:
+            for_y = grad * conj(curvature(y) * dy)
+        return [for_y, getattr(ops, name)(conj(y), grad)]
 
     define(
         name,
@@ -34,16 +54,19 @@ def _define_backward(name: str, formula: Rule, *, conjugates: bool) -> None:
         f"T: {INEXACT}",
         shape=rules.merged_shape,
         kernel=rounding_once(kernel),
-        expand=lambda y, dy: formula(conj(y) if conjugates else y, dy),
+        expand=expand,
+        gradient=gradient,
     )
 
 
-_define_backward("InvGrad", lambda y, dy: -dy * y * y, conjugates=True)
-_define_backward("ReciprocalGrad", lambda y, dy: -dy * y * y, conjugates=True)
-_define_backward("SqrtGrad", lambda y, dy: 0.5 * dy / y, conjugates=True)
-_define_backward("RsqrtGrad", lambda y, dy: -0.5 * (dy * y) * (y * y), conjugates=True)
-_define_backward("TanhGrad", lambda y, dy: dy * (1 - y * y), conjugates=False)
-_define_backward("SigmoidGrad", lambda y, dy: dy * y * (1 - y), conjugates=False)
+for _name in ("InvGrad", "ReciprocalGrad"):
+    _define_backward(_name, lambda y, dy: -dy * y * y, lambda y: -2 * y, has_pole=True)
+_define_backward("SqrtGrad", lambda y, dy: 0.5 * dy / y, lambda y: -0.5 / (y * y), has_pole=True)
+_define_backward(
+    "RsqrtGrad", lambda y, dy: -0.5 * (dy * y) * (y * y), lambda y: -1.5 * y * y, has_pole=True
+)
+_define_backward("TanhGrad", lambda y, dy: dy * (1 - y * y), lambda y: -2 * y, has_pole=False)
+_define_backward("SigmoidGrad", lambda y, dy: dy * y * (1 - y), lambda y: 1 - 2 * y, has_pole=False)
 
 
 def _over(denominator: Rule) -> Rule:

@@ -73,6 +73,10 @@ def select(condition: Tensor, x: Any, y: Any) -> Tensor:
     return ops.SelectV2(condition, x, y)
 
 
+def zero_where(condition: Any, values: Any) -> Array:
+    return np.where(condition, values.dtype.type(0), values)
+
+
 def is_integer(x: Array) -> bool:
     return x.dtype.kind in "iu"
 
@@ -85,6 +89,13 @@ def is_half(x: Array) -> bool:
 def widened(x: Array) -> Array:
     """A half-precision array as float32, and any other as it is."""
     return x.astype(np.float32) if is_half(x) else x
+
+
+def widest_dtype(x: Array) -> np.dtype[Any]:
+    """What to accumulate a long run in: double precision, or an integer array's own dtype."""
+    if is_integer(x):
+        return x.dtype
+    return np.dtype(np.complex128 if x.dtype.kind == "c" else np.float64)
 
 
 def rounding_once(kernel: Rule) -> Rule:

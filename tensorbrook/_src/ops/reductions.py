@@ -16,12 +16,12 @@ from tensorbrook._src.core.shapes import Shape, format_shape, is_static
 from tensorbrook._src.core.tensor import Tensor, dims, static_value
 from tensorbrook._src.ops import rules
 from tensorbrook._src.ops.building import cast, conj, int_vector, shape_of
-from tensorbrook._src.ops.elementwise import is_integer, select, widened
+from tensorbrook._src.ops.elementwise import is_integer, select, widened, widest_dtype
 
 Axes = tuple[int, ...]
 
 # How many single-precision numbers may be added one after another before the error matters.
-_SAFE_RUN = 256
+SAFE_RUN = 256
 
 
 def _reduced_shape(x: Fact, axes: Fact, *, keep_dims: bool) -> Shape:
@@ -78,9 +78,9 @@ def _wide_sum(x: Array, axes: Axes, keep_dims: bool) -> Any:
     """A sum that does not drift. It may be of a wider float type than `x`."""
     x = widened(x)
     dtype = x.dtype
-    may_drift = x.size > _SAFE_RUN and dtype.char in "fF" and _count(x.shape, axes) > _SAFE_RUN
+    may_drift = x.size > SAFE_RUN and dtype.char in "fF" and _count(x.shape, axes) > SAFE_RUN
     if may_drift and not _is_summed_pairwise(x, axes):
-        dtype = np.promote_types(dtype, np.float64)
+        dtype = widest_dtype(x)
     return np.add.reduce(x, axes, dtype, None, keep_dims)
 
 

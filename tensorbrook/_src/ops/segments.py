@@ -16,7 +16,7 @@ from tensorbrook._src.core.shapes import Shape, format_shape
 from tensorbrook._src.core.tensor import Tensor, static_value
 from tensorbrook._src.ops import rules
 from tensorbrook._src.ops.building import cast, conj
-from tensorbrook._src.ops.elementwise import is_integer, select, widened
+from tensorbrook._src.ops.elementwise import select, widened, widest_dtype
 
 # Rows of at least this many elements are quicker to sort and merge whole than to scatter singly.
 _WIDE_ROW = 16
@@ -52,7 +52,7 @@ def reduce_segments(combine: np.ufunc, rows: Array, ids: Array, count: int, init
         result = np.full(shape, initial, rows.dtype) if initial else np.zeros(shape, rows.dtype)
         result[distinct] = merged if combine is np.add else combine(result[distinct], merged)
         return result
-    wide = rows.dtype if is_integer(rows) else np.promote_types(widened(rows[:0]).dtype, np.float64)
+    wide = widest_dtype(rows)
     result = np.full(count * width, initial, wide)
     targets = ids.astype(np.intp)[:, None] * width + np.arange(width)
     combine.at(result, targets.ravel(), rows.astype(wide, copy=False).ravel())

@@ -27,6 +27,12 @@ def cast(x: Any, dtype: Any, name: str | None = None) -> Any:
     return building.cast(convert(x), dtype)
 
 
+def _finite_range(dtype: DType) -> tuple[float, float]:
+    """As Python numbers, which compare exactly."""
+    number = int if dtype.is_integer else float
+    return number(dtype.min), number(dtype.max)
+
+
 def _bound_within(limit: Any, dtype: DType) -> Any:
     """The number of this dtype that is nearest to `limit` without being further from zero."""
     bound = np.array(limit).astype(dtype.numpy)
@@ -37,13 +43,12 @@ def _bound_within(limit: Any, dtype: DType) -> Any:
 
 def _clamp(x: Tensor, target: DType) -> Tensor:
     """Limits real numbers to the range of a real dtype."""
-    number = int if target.is_integer else float
-    lowest, highest = number(target.min), number(target.max)
-    source_number = int if x.dtype.is_integer else float
-    if source_number(x.dtype.min) < lowest:
-        x = ops.Maximum(x, _bound_within(lowest, x.dtype))
-    if source_number(x.dtype.max) > highest:
-        x = ops.Minimum(x, _bound_within(highest, x.dtype))
+    own, allowed = _finite_range(x.dtype), _finite_range(target)
+    # A float may be infinite, so it is limited even if its finite values all fit.
+    if x.dtype.is_floating or own[0] < allowed[0]:
+        x = ops.Maximum(x, _bound_within(max(own[0], allowed[0]), x.dtype))
+    if x.dtype.is_floating or own[1] > allowed[1]:
+        x = ops.Minimum(x, _bound_within(min(own[1], allowed[1]), x.dtype))
     return x
 
 

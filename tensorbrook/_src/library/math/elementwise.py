@@ -27,7 +27,6 @@ maximum = binary("maximum", "Maximum", "The larger of `x` and `y`; NaN if either
 minimum = binary("minimum", "Minimum", "The smaller of `x` and `y`; NaN if either is.")
 squared_difference = binary("squared_difference", "SquaredDifference", "`abs(x - y)` squared.")
 multiply_no_nan = binary("multiply_no_nan", "MulNoNan", "`x * y`, but 0 wherever `y` is 0.")
-divide_no_nan = binary("divide_no_nan", "DivNoNan", "`x / y`, but 0 wherever `y` is 0.")
 xdivy = binary("xdivy", "Xdivy", "`x / y`, but 0 wherever `x` is 0.")
 xlogy = binary("xlogy", "Xlogy", "`x * log(y)`, but 0 wherever `x` is 0.")
 xlog1py = binary("xlog1py", "Xlog1py", "`x * log1p(y)`, but 0 wherever `x` is 0.")
@@ -95,6 +94,15 @@ def divide(x: Any, y: Any, name: str | None = None) -> Tensor:
 
 
 @api
+def divide_no_nan(x: Any, y: Any, name: str | None = None) -> Tensor:
+    """`x / y`, but 0 wherever `y` is 0. Integers are first converted to floats."""
+    x, y = convert_together(x, y)
+    if x.dtype is not y.dtype:
+        raise TypeError(f"`x` and `y` must have the same dtype, got {x.dtype!r} != {y.dtype!r}.")
+    return ops.DivNoNan(x / 1, y / 1) if x.dtype.is_integer else ops.DivNoNan(x, y)
+
+
+@api
 def abs(x: Any, name: str | None = None) -> Tensor:
     """The absolute value, which is real for a complex number."""
     return operators.absolute(x)
@@ -104,6 +112,8 @@ def abs(x: Any, name: str | None = None) -> Tensor:
 def round(x: Any, name: str | None = None) -> Tensor:
     """The nearest whole number; the even one in a tie."""
     x = convert(x)
+    if x.dtype.is_complex:
+        raise TypeError(f"Cannot round {x.dtype.name}. Round its real and imaginary parts apart.")
     return x if x.dtype.is_integer else ops.Round(x)
 
 

@@ -54,7 +54,7 @@ def _reduction(public_name: str, op_name: str, summary: str) -> Reduction:
     ) -> Tensor:
         return _reduce(op_name, convert(input_tensor), axis, keepdims)
 
-    return published(function, public_name, summary)  # type: ignore[no-any-return]
+    return published(function, public_name, summary)
 
 
 reduce_sum = _reduction("reduce_sum", "Sum", "The sum over some axes, or over all of them.")

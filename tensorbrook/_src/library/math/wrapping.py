@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Protocol
 
-from tensorbrook._src.core.api import api
+from tensorbrook._src.core.api import F, api
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor
 
@@ -17,7 +17,7 @@ class Binary(Protocol):
     def __call__(self, x: Any, y: Any, name: str | None = None) -> Tensor: ...
 
 
-def published(function: Any, name: str, summary: str) -> Any:
+def published(function: F, name: str, summary: str) -> F:
     """A function that a factory made, as a public one with its own name and docstring."""
     function.__name__ = function.__qualname__ = name
     function.__doc__ = summary
@@ -28,11 +28,11 @@ def unary(public_name: str, op_name: str, summary: str) -> Unary:
     def function(x: Any, name: str | None = None) -> Tensor:
         return getattr(ops, op_name)(x)  # type: ignore[no-any-return]
 
-    return published(function, public_name, summary)  # type: ignore[no-any-return]
+    return published(function, public_name, summary)
 
 
 def binary(public_name: str, op_name: str, summary: str) -> Binary:
     def function(x: Any, y: Any, name: str | None = None) -> Tensor:
         return getattr(ops, op_name)(x, y)  # type: ignore[no-any-return]
 
-    return published(function, public_name, summary)  # type: ignore[no-any-return]
+    return published(function, public_name, summary)
