@@ -104,7 +104,7 @@ def resolve_strided_slice(
     return _resolved(tuple(shape), *bounds, **masks)
 
 
-def _with_masks(rule: Any) -> Any:
+def with_masks(rule: Any) -> Any:
     """Gives a rule the five mask attributes as one dictionary, before its inputs."""
 
     def masked(
@@ -162,9 +162,9 @@ define(
     "StridedSlice",
     "input: T, begin: Index, end: Index, strides: Index -> output: T",
     f"T: type; Index: int16 | int32 | int64; {MASK_ATTRIBUTES}",
-    shape=_with_masks(_strided_slice_shape),
+    shape=with_masks(_strided_slice_shape),
     constants=["begin", "end", "strides"],
-    kernel=_with_masks(_strided_slice),
+    kernel=with_masks(_strided_slice),
     gradient=_strided_slice_gradient,
 )
 
@@ -188,9 +188,9 @@ define(
     "StridedSliceGrad",
     "shape: Index, begin: Index, end: Index, strides: Index, dy: T -> output: T",
     f"T: type; Index: int32 | int64; {MASK_ATTRIBUTES}",
-    shape=_with_masks(_spread_shape),
+    shape=with_masks(_spread_shape),
     constants=["shape", "begin", "end", "strides"],
-    kernel=_with_masks(_spread),
+    kernel=with_masks(_spread),
     gradient=lambda call, grad: [
         *[None] * 4,
         ops.StridedSlice(grad, *call.inputs[1:4], **masks_of(call)),
@@ -225,9 +225,9 @@ define(
     "TensorStridedSliceUpdate",
     "input: T, begin: Index, end: Index, strides: Index, value: T -> output: T",
     f"T: type; Index: int32 | int64; {MASK_ATTRIBUTES}",
-    shape=_with_masks(_update_shape),
+    shape=with_masks(_update_shape),
     constants=["begin", "end", "strides"],
-    kernel=_with_masks(_update),
+    kernel=with_masks(_update),
     gradient=_update_gradient,
 )
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -16,11 +15,11 @@ from tensorbrook._src.core.op import Call, Effect, Op, define, no_gradient
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape, format_shape
 from tensorbrook._src.core.tensor import Tensor, dims, from_array, rank_of
-from tensorbrook._src.ops import building, rules
+from tensorbrook._src.ops import building, gather, scatter, strided_slice
 from tensorbrook._src.ops.variables import VariableCell, contents
 
-# A ufunc, or None to overwrite.
-Combine = Any
+# None overwrites.
+Combine = np.ufunc | None
 
 
 def _result_shape(op: Op, *inputs: Fact, **given: Any) -> Shape:
@@ -36,18 +35,6 @@ def _run(op: Op, *arrays: Array, **given: Any) -> Any:
 def _shape_of_variable(handle: Tensor) -> Tensor:
     shape = contents(handle._fact)
     return building.int_vector(shape) if shapes.is_static(shape) else ops.VariableShape(handle)
-
-
-def _as_slices(handle: Tensor, indices: Tensor, grad: Tensor) -> IndexedSlices:
-    shape, dense_shape = contents(handle._fact), _shape_of_variable(handle)
-    if rank_of(indices) != 1:
-        count = shapes.element_count(dims(indices))
-        if count is not None and shapes.is_static(shape):
-            flat_shape = building.int_vector((count, *shape[1:]))
-        else:
-            flat_shape = ops.ConcatV2([ops.Size(indices)[None], dense_shape[1:]], 0)
-        grad, indices = ops.Reshape(grad, flat_shape), ops.Reshape(indices, [-1])
-    return IndexedSlices(grad, indices, dense_shape)
 
 
 def _gather_shape(resource: Fact, indices: Fact, *, batch_dims: int, dtype: DType) -> Shape:
@@ -70,7 +57,7 @@ def _gather_gradient(call: Call, grad: Tensor) -> list[Any]:
     handle, indices = call.inputs
     batch_dims = call.attrs["batch_dims"]
     if not batch_dims:
-        return [_as_slices(handle, indices, grad), None]
+        return [gather.gathered_rows(grad, indices, _shape_of_variable(handle)), None]
     params = ops.ReadVariableOp(handle, dtype=grad.dtype)
     inputs = [params, indices, building.int_vector(batch_dims)]
     dense_call = Call(ops.GatherV2, inputs, call.outputs, call.attrs, [True, False, False])
@@ -92,9 +79,9 @@ define(
 
 def _gather_nd_gradient(call: Call, grad: Tensor) -> list[Any]:
     handle, indices = call.inputs
-    if rank_of(indices) == 2 and indices.shape[1] == 1:
-        return [_as_slices(handle, indices[:, 0], grad), None]
     shape = building.cast(_shape_of_variable(handle), indices.dtype)
+    if (dims(indices) or ())[1:] == (1,):
+        return [IndexedSlices(grad, indices[:, 0], shape), None]
     return [ops.ScatterNd(indices, grad, shape), None]
 
 
@@ -114,74 +101,45 @@ define(
 )
 
 
-def _check_updates(shape: Shape, positions: Shape, depth: int | None, updates: Shape) -> None:
-    """`updates` must hold, for each of `positions`, one slice below the first `depth` axes."""
-    if shape is None or depth is None:
-        return
-    if depth > len(shape):
-        raise ValueError(f"Cannot index {depth} axes of a variable of shape {format_shape(shape)}")
-    if positions is not None and not shapes.compatible(updates, positions + shape[depth:]):
+def _check_rows(shape: Shape, indices: Shape, updates: Shape) -> None:
+    """`updates` must be a scalar, or hold one row for each index."""
+    if shape == ():
+        raise ValueError("Cannot scatter into a scalar")
+    expected = None if shape is None or indices is None else indices + shape[1:]
+    if updates and not shapes.compatible(updates, expected):
         raise ValueError(
             f"`updates` has shape {format_shape(updates)}, but these indices into a variable of "
-            f"shape {format_shape(shape)} need {format_shape(positions + shape[depth:])}"
+            f"shape {format_shape(shape)} need {format_shape(expected)}"
         )
 
 
-def _write_slices(
-    array: Array, depth: int, numbers: Array, updates: Array, combine: Combine
-) -> None:
-    """Combines updates, in order, into the slices below the first `depth` axes."""
-    width = math.prod(array.shape[depth:])
-    rows = array.reshape(math.prod(array.shape[:depth]), width)
-    if updates.ndim:
-        updates = updates.reshape(numbers.size, width)
-    if combine is None:
-        rows[numbers] = updates
-    elif np.diff(np.sort(numbers)).all():
-        rows[numbers] = combine(rows[numbers], updates)
-    elif isinstance(combine, np.ufunc):
-        # `at` is fast only in one dimension.
-        elements = (numbers[:, None] * width + np.arange(width)).ravel()
-        combine.at(rows.reshape(-1), elements, updates.ravel() if updates.ndim else updates)
-    else:
-        _combine_in_rounds(rows, numbers, np.broadcast_to(updates, (numbers.size, width)), combine)
-
-
-def _combine_in_rounds(rows: Array, numbers: Array, updates: Array, combine: Combine) -> None:
-    while numbers.size:
-        distinct, first = np.unique(numbers, return_index=True)
-        rows[distinct] = combine(rows[distinct], updates[first])
-        numbers, updates = np.delete(numbers, first), np.delete(updates, first, axis=0)
-
-
 def _scatter_shape(resource: Fact, indices: Fact, updates: Fact) -> list[Shape]:
-    _check_updates(contents(resource, updates.dtype), indices.shape, 1, updates.shape or None)
+    _check_rows(contents(resource, updates.dtype), indices.shape, updates.shape)
     return []
 
 
-def _scatter(cell: VariableCell, indices: Array, updates: Array, combine: Combine) -> None:
-    numbers = indices.ravel().astype(np.intp)
-    with cell.lock:
-        shape = cell.read().shape
-        _check_updates(shape, indices.shape, 1, updates.shape or None)
-        outside = (numbers < 0) | (numbers >= shape[0])
-        if outside.any():
-            first = outside.argmax()
-            raise ValueError(f"indices[{first}] = {numbers[first]} is not in [0, {shape[0]})")
-        cell.edit(lambda array: _write_slices(array, 1, numbers, updates, combine))
-
-
-def _scatter_divide(cell: VariableCell, indices: Array, updates: Array) -> None:
-    if updates.dtype.kind not in "iu":
-        _scatter(cell, indices, updates, np.divide)
-    elif updates.all():
-        _scatter(cell, indices, updates, lambda x, y: (x - np.fmod(x, y)) // y)
-    else:
-        raise ValueError("Integer division by zero: `updates` must not contain 0")
-
-
 def _scatter_kernel(combine: Combine) -> Callable[..., None]:
-    return lambda cell, indices, updates: _scatter(cell, indices, updates, combine)
+    def kernel(cell: VariableCell, indices: Array, updates: Array) -> None:
+        cell.edit(lambda array: _scatter_rows(array, indices, updates, combine))
+
+    return kernel
+
+
+def _scatter_rows(array: Array, indices: Array, updates: Array, combine: Combine) -> None:
+    _check_rows(array.shape, indices.shape, updates.shape)
+    gather.check_indices(indices, len(array))
+    updates = np.broadcast_to(updates, indices.shape + array.shape[1:])
+    if combine is not np.divide or array.dtype.kind not in "iu":
+        scatter.scatter_into(array, indices[..., None], updates, combine)
+        return
+    if not updates.all():
+        raise ValueError("Integer division by zero: `updates` must not contain 0")
+    # No ufunc rounds towards zero, so each round takes the first of the repeats of every index.
+    remaining, divisors = indices.ravel(), updates.reshape(indices.size, *array.shape[1:])
+    while remaining.size:
+        rows, first = np.unique(remaining, return_index=True)
+        array[rows] = (array[rows] - np.fmod(array[rows], divisors[first])) // divisors[first]
+        remaining, divisors = np.delete(remaining, first), np.delete(divisors, first, axis=0)
 
 
 def _scatter_update(kind: str) -> Callable[..., Tensor]:
@@ -189,29 +147,28 @@ def _scatter_update(kind: str) -> Callable[..., Tensor]:
         if not rank_of(updates):
             shape = ops.ConcatV2([building.shape_of(indices), building.shape_of(old)[1:]], 0)
             updates = ops.BroadcastTo(updates, shape)
-        if not rank_of(indices):
-            indices, updates = ops.ExpandDims(indices, 0), ops.ExpandDims(updates, 0)
         op: Op = getattr(ops, f"TensorScatter{kind}")
         return op(old, ops.ExpandDims(indices, -1), updates)
 
     return update
 
 
-_COMBINERS = {"Add": np.add, "Sub": np.subtract, "Update": None}
-_COMBINERS |= {"Min": np.minimum, "Max": np.maximum}
+_COMBINERS: dict[str, Combine] = {
+    "Add": np.add,
+    "Sub": np.subtract,
+    "Min": np.minimum,
+    "Max": np.maximum,
+    "Update": None,
+}
 _COMPILED = ("Add", "Sub", "Update")
 
-for _kind, _kernel in [
-    *((kind, _scatter_kernel(combine)) for kind, combine in _COMBINERS.items()),
-    ("Mul", _scatter_kernel(np.multiply)),
-    ("Div", _scatter_divide),
-]:
+for _kind, _combine in (_COMBINERS | {"Mul": np.multiply, "Div": np.divide}).items():
     define(
         f"ResourceScatter{_kind}",
         "resource: resource, indices: Tindices, updates: dtype ->",
         f"dtype: {'type' if _kind == 'Update' else 'numbers'}; Tindices: int32 | int64",
         shape=_scatter_shape,
-        kernel=_kernel,
+        kernel=_scatter_kernel(_combine),
         update=_scatter_update(_kind) if _kind in _COMPILED else None,
         gradient=no_gradient,
         effect=Effect.WRITES,
@@ -221,12 +178,7 @@ for _kind, _kernel in [
 def _scatter_nd_shape(
     ref: Fact, indices: Fact, updates: Fact, *, bad_indices_policy: str
 ) -> list[Shape]:
-    if bad_indices_policy not in ("", "DEFAULT", "ERROR", "IGNORE"):
-        raise ValueError(f"Unknown bad_indices_policy {bad_indices_policy!r}")
-    rules.require_min_rank(indices, 1, "indices")
-    shape = contents(ref, updates.dtype)
-    if indices.shape is not None:
-        _check_updates(shape, indices.shape[:-1], indices.shape[-1], updates.shape)
+    scatter.check_updates(contents(ref, updates.dtype), indices, updates, bad_indices_policy)
     return []
 
 
@@ -234,34 +186,20 @@ def _scatter_nd_kernel(combine: Combine) -> Callable[..., None]:
     def kernel(
         cell: VariableCell, indices: Array, updates: Array, *, bad_indices_policy: str
     ) -> None:
-        if combine is not None and not dtypes.from_numpy(updates.dtype).is_numeric:
+        if combine is not None and not cell.handle_data.dtype.is_numeric:
             raise errors.unimplemented("Only a variable of numbers can be combined with updates")
-        positions, depth = indices.shape[:-1], indices.shape[-1]
-        points = indices.reshape(math.prod(positions), depth).astype(np.intp)
-        with cell.lock:
-            shape = cell.read().shape
-            _check_updates(shape, positions, depth, updates.shape)
-            updates = updates.reshape(len(points), *shape[depth:])
-            inside = ((points >= 0) & (points < shape[:depth])).all(axis=1)
-            if not inside.all():
-                if bad_indices_policy != "IGNORE":
-                    first = inside.argmin()
-                    raise ValueError(
-                        f"indices[{first}] = {points[first].tolist()} does not index into "
-                        f"shape {format_shape(shape)}"
-                    )
-                points, updates = points[inside], updates[inside]
-            strides = [math.prod(shape[axis + 1 : depth]) for axis in range(depth)]
-            numbers = points @ np.array(strides, np.intp)
-            cell.edit(lambda array: _write_slices(array, depth, numbers, updates, combine))
+
+        def change(array: Array) -> None:
+            scatter.check_updates(array.shape, Fact(indices.shape), Fact(updates.shape))
+            scatter.scatter_into(array, indices, updates, combine, bad_indices_policy)
+
+        cell.edit(change)
 
     return kernel
 
 
 def _scatter_nd_update(kind: str) -> Callable[..., Tensor]:
     def update(old: Tensor, indices: Tensor, updates: Tensor, *, bad_indices_policy: str) -> Tensor:
-        if rank_of(indices) == 1:
-            indices, updates = ops.ExpandDims(indices, 0), ops.ExpandDims(updates, 0)
         op: Op = getattr(ops, f"TensorScatter{kind}")
         return op(old, indices, updates, bad_indices_policy=bad_indices_policy)
 
@@ -280,3 +218,31 @@ for _kind, _combine in _COMBINERS.items():
         gradient=no_gradient,
         effect=Effect.WRITES,
     )
+
+
+def _slice_assign_shape(masks: dict[str, int], ref: Fact, *inputs: Fact) -> list[Shape]:
+    dtype = inputs[-1].dtype
+    _result_shape(ops.TensorStridedSliceUpdate, Fact(contents(ref, dtype), dtype), *inputs, **masks)
+    return []
+
+
+def _slice_assign(masks: dict[str, int], cell: VariableCell, *inputs: Array) -> None:
+    *bounds, value = inputs
+
+    def change(array: Array) -> None:
+        part = array[(*strided_slice.resolve_strided_slice(array.shape, *bounds, **masks), ...)]
+        part[...] = np.broadcast_to(value, part.shape)
+
+    cell.edit(change)
+
+
+define(
+    "ResourceStridedSliceAssign",
+    "ref: resource, begin: Index, end: Index, strides: Index, value: T ->",
+    f"T: type; Index: int32 | int64; {strided_slice.MASK_ATTRIBUTES}",
+    shape=strided_slice.with_masks(_slice_assign_shape),
+    constants=["begin", "end", "strides"],
+    kernel=strided_slice.with_masks(_slice_assign),
+    gradient=no_gradient,
+    effect=Effect.WRITES,
+)
