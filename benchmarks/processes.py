@@ -17,6 +17,8 @@ from benchmarks.workloads import STARTUP_PROGRAMS
 
 _ROOT = Path(__file__).parent.parent
 _BYTES_PER_MAXRSS = 1 if sys.platform == "darwin" else 1024
+# pip gave the peers their bytecode; a checkout has none until a process may write it.
+_WITH_BYTECODE = {"PYTHONDONTWRITEBYTECODE": ""}
 
 
 class Measurement(NamedTuple):
@@ -34,7 +36,7 @@ def _run_python(*arguments):
         with subprocess.Popen(
             [sys.executable, *arguments],
             cwd=_ROOT,
-            env=os.environ | caches,
+            env=os.environ | caches | _WITH_BYTECODE,
             stdout=subprocess.PIPE,
             stderr=errors,
             text=True,

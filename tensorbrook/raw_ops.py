@@ -7,4 +7,4 @@ __getattr__ = _raw_op
 
 
 def __dir__() -> list[str]:
-    return sorted(_all_ops())
+    return sorted(name for name in _all_ops() if not name.startswith("_"))

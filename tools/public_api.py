@@ -1,34 +1,10 @@
 """Walks the public namespaces of tensorbrook and of TensorFlow."""
 
+import dis
 import functools
 import inspect
 
 import tensorbrook
-
-# The namespaces of which at least 90% must be implemented.
-LIBRARY = [
-    "tf",
-    *(
-        f"tf.{name}"
-        for name in [
-            "math",
-            "nn",
-            "linalg",
-            "image",
-            "signal",
-            "random",
-            "strings",
-            "sparse",
-            "ragged",
-            "sets",
-            "lookup",
-            "bitwise",
-            "debugging",
-            "dtypes",
-            "nest",
-        ]
-    ),
-]
 
 
 def resolve(root, path):
@@ -65,3 +41,18 @@ def counted_names(real_tf, path):
 def missing_names(real_tf, path):
     implemented = set(dir(resolve(tensorbrook, path)))
     return [name for name in counted_names(real_tf, path) if name not in implemented]
+
+
+def missing_members(ours, theirs):
+    """The public members of one of TensorFlow's classes that our class neither has nor assigns."""
+    assigned = {
+        instruction.argval
+        for kind in ours.__mro__
+        for method in vars(kind).values()
+        if inspect.isfunction(method)
+        for instruction in dis.get_instructions(method)
+        if instruction.opname == "STORE_ATTR"
+    }
+    declared = {name for kind in ours.__mro__ for name in inspect.get_annotations(kind)}
+    known = {*dir(ours), *assigned, *declared}
+    return [name for name in public_names(theirs) if name not in known]

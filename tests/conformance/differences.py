@@ -22,29 +22,10 @@ _WIDER = {
 }
 
 
-def _dot(a, b):
-    return float(np.vdot(a, b).real)
-
-
-def _is_smooth_data(array):
-    """Whether a small step changes these numbers, and changes them little."""
-    return bool(np.all(np.abs(array) < 1e6))
-
-
-def _first_order(run, inputs, cotangents):
-    return run.call(inputs)
-
-
-def _second_order(run, inputs, cotangents):
-    """The gradients, in the place of results."""
-    leaves = run.differentiate(run.call, inputs, cotangents)
-    return {f"result: {path}": leaf for path, leaf in leaves.items() if path.startswith("gradient")}
-
-
 def check_finite_differences(tf, real_tf, sample):
     arrays = arrays_of(sample)
     inexact = [array for array in arrays if is_inexact(array.dtype.name)]
-    if not inexact or not all(a.dtype.name in _WIDER and _is_smooth_data(a) for a in inexact):
+    if not inexact or not all(a.dtype.name in _WIDER and _is_moderate(a) for a in inexact):
         return
     arrays = [array.astype(_WIDER.get(array.dtype.name, array.dtype)) for array in arrays]
     values = outcome(Run(tf, sample, arrays).eager)
@@ -52,61 +33,74 @@ def check_finite_differences(tf, real_tf, sample):
         return
     inner = cotangents_for(values)
 
-    def evaluate(function, arrays, cotangents=None, library=tf):
-        run = Run(library, sample, arrays)
-        leaves = run.differentiate(lambda x: function(run, x, inner), run.inputs, cotangents)
-        return run.values(leaves)
+    def results(arrays, cotangents=None):
+        return Run(tf, sample, arrays).eager(cotangents)
 
-    for function in [_first_order, _second_order][: sample.finite_differences]:
-        try:
-            _check_direction(evaluate, function, arrays)
-        except LookupError:  # An op has no gradient, which is right if it has none in TensorFlow.
-            cotangents = cotangents_for(evaluate(function, arrays))
-            try:
-                evaluate(function, arrays, cotangents, real_tf)
-            except Exception:
-                return
+    def gradients(arrays, cotangents=None, library=tf):
+        run = Run(library, sample, arrays)
+
+        def as_results(inputs):
+            leaves = run.differentiate(run.call, inputs, inner)
+            return {f"result: {p}": leaf for p, leaf in leaves.items() if p.startswith("gradient")}
+
+        return run.values(run.differentiate(as_results, run.inputs, cotangents))
+
+    # An argument without a gradient, such as a bound or a label, is not moved.
+    moved = list(_gradients_among(results(arrays, inner), arrays))
+    if not _check_slope(results, arrays, moved, "first") or sample.finite_differences < 2:
+        return
+    try:
+        _check_slope(gradients, arrays, moved, "second")
+    except LookupError:  # An op has no gradient, which is right if it has none in TensorFlow.
+        cotangents = cotangents_for(gradients(arrays))
+        if not isinstance(outcome(lambda: gradients(arrays, cotangents, real_tf)), Exception):
             raise
 
 
-def _check_direction(evaluate, function, arrays):
-    centre = evaluate(function, arrays)
+def _dot(a, b):
+    return float(np.vdot(a, b).real)
+
+
+def _is_moderate(array):
+    """Whether a small step is not lost in the rounding of these numbers."""
+    return bool(np.all(np.abs(array) < 1e4))
+
+
+def _gradients_among(values, arrays):
+    found = {index: values.get(gradient_path(index)) for index in range(len(arrays))}
+    return {index: value.array for index, value in found.items() if isinstance(value, Value)}
+
+
+def _check_slope(function, arrays, moved, order):
+    """Compares the two slopes, and says whether the function was smooth enough for that."""
+    centre = function(arrays)
     cotangents = cotangents_for(centre)
     results = [centre[path].array for path in cotangents]
-    if not results or not all(a.dtype.name in _WIDER.values() for a in results):
-        return
-    if not all(map(_is_smooth_data, results)):
-        return
-    found = evaluate(function, arrays, cotangents)
-    # An argument without a gradient, such as a fill value or a bound, is not moved.
-    gradients = {
-        index: found[gradient_path(index)].array
-        for index in range(len(arrays))
-        if isinstance(found.get(gradient_path(index)), Value)
-    }
-    if not all(map(_is_smooth_data, gradients.values())):
-        return
-    directions = {index: random_like(arrays[index], f"direction {index}") for index in gradients}
+    if not results or not all(a.dtype.name in _WIDER.values() and _is_moderate(a) for a in results):
+        return False
+    gradients = _gradients_among(function(arrays, cotangents), arrays)
+    directions = {index: random_like(arrays[index], f"direction {index}") for index in moved}
 
     def total(values):
         return sum(_dot(cotangent, values[path].array) for path, cotangent in cotangents.items())
 
     def slope(step):
-        moved = [
-            np.asarray(array + step * directions[index]) if index in directions else array
+        shifted = [
+            np.asarray(array + step * directions[index]) if index in moved else array
             for index, array in enumerate(arrays)
         ]
-        return (total(evaluate(function, moved)) - total(centre)) / step
+        return (total(function(shifted)) - total(centre)) / step
 
     right, left = outcome(lambda: slope(_STEP)), outcome(lambda: slope(-_STEP))
     if isinstance(right, Exception) or isinstance(left, Exception):  # At the edge of the domain.
-        return
+        return False
     numerical = (right + left) / 2
     tolerance = _TOLERANCE * (1 + abs(numerical))
-    if not abs(right - left) < tolerance:  # At a kink.
-        return
-    analytic = sum(_dot(gradients[index], directions[index]) for index in gradients)
-    order = "second" if function is _second_order else "first"
+    # A kink makes the two sides differ; a jump makes both enormous.
+    if not abs(right - left) < tolerance or not _is_moderate(numerical):
+        return False
+    analytic = sum(_dot(gradients[i], directions[i]) for i in moved if i in gradients)
     assert abs(analytic - numerical) <= tolerance, (
         f"the {order}-order gradient gives a slope of {analytic}, finite differences {numerical}"
     )
+    return True

@@ -2,6 +2,10 @@ import re
 import subprocess
 import sys
 
+import tensorbrook as tf
+from tensorbrook._src.core import registry
+from tests.conformance.checks import check_sample
+
 
 def test_digits_trains_to_a_good_accuracy(jit, pytestconfig):
     script = pytestconfig.rootpath / "examples/digits.py"
@@ -11,3 +15,15 @@ def test_digits_trains_to_a_good_accuracy(jit, pytestconfig):
     assert "100%" in process.stderr
     accuracy = re.fullmatch(r"Test accuracy: (.*)% on 360 images \(tensorbrook\)\n", process.stdout)
     assert float(accuracy[1]) > 96
+
+
+def test_recipe_for_adding_an_op_works(real_tf, monkeypatch, pytestconfig):
+    registry.all_ops()
+    monkeypatch.delitem(registry._registered, "L2Loss")
+    text = (pytestconfig.rootpath / "CONTRIBUTING.md").read_text()
+    recipe = {}
+    exec("".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), recipe)
+    monkeypatch.setitem(vars(registry.ops), "L2Loss", registry.find("L2Loss"))
+    monkeypatch.setattr(tf.nn, "l2_loss", recipe["l2_loss"])
+    for sample in recipe["SAMPLES"]:
+        check_sample(sample, real_tf)

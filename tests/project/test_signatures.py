@@ -1,0 +1,106 @@
+"""Every public function, class and method against TensorFlow's of the same name."""
+
+import enum
+import inspect
+
+import pytest
+
+import tensorbrook
+from tools.public_api import namespaces, public_names, resolve
+
+# Ours alone.
+ADDITIONS = {"tf.replace_tensorflow"}
+# By path: why the signature is not TensorFlow's.
+DELIBERATE = {}
+
+PATHS = [
+    path
+    for namespace, module in namespaces().items()
+    for name in public_names(module)
+    if (path := f"{namespace}.{name}") not in ADDITIONS
+]
+
+
+def shown_default(value):
+    """A default in a form that does not depend on the library that it belongs to."""
+    if isinstance(value, enum.Enum):
+        return value.name
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(shown_default, value))}]"
+    if type(value) is object:
+        return "<not given>"
+    if isinstance(value, float):  # An op's attributes are single precision in TensorFlow.
+        return f"{value:.7g}"
+    return value.__name__.removesuffix("_v2") if callable(value) else repr(value)
+
+
+def parameters(function, skip=0, keywords_only=False):
+    """Each parameter as it would be written; None if Python cannot tell them."""
+    try:
+        found = list(inspect.signature(function).parameters.values())[skip:]
+    except (TypeError, ValueError):
+        return None
+    written = []
+    for each in found:
+        if each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
+            written.append("*" if each.kind is each.VAR_POSITIONAL else "**")
+            continue
+        marker = "*" * (each.kind is each.KEYWORD_ONLY and not keywords_only)
+        default = "" if each.default is each.empty else f"={shown_default(each.default)}"
+        written.append(f"{marker}{each.name}{default}")
+    return written
+
+
+def method_parameters(owner, name):
+    method = getattr(owner, name)
+    if not inspect.isfunction(method) and not inspect.ismethod(method):
+        return None
+    takes_self = inspect.isfunction(inspect.getattr_static(owner, name))
+    return parameters(method, skip=takes_self)
+
+
+def signature_pairs(path, ours, theirs):
+    if not inspect.isclass(theirs):
+        is_raw = path.startswith("tf.raw_ops.")
+        yield path, parameters(ours, keywords_only=is_raw), parameters(theirs)
+    elif inspect.isclass(ours):
+        for name in ["__init__", *public_names(theirs)]:
+            if hasattr(ours, name):
+                pair = method_parameters(ours, name), method_parameters(theirs, name)
+                yield f"{path}.{name}", *pair
+
+
+def differences(path, ours, theirs):
+    if inspect.isclass(theirs) and issubclass(theirs, enum.Enum):
+        members = [{member.name: member.value for member in kind} for kind in (ours, theirs)]
+        return [] if members[0] == members[1] else [f"{path} has {members[0]}, not {members[1]}"]
+    if inspect.isclass(theirs) and not inspect.isclass(ours):
+        return [f"{path} is a class in TensorFlow"]
+    return [
+        f"{name}({', '.join(mine)}), but TensorFlow has ({', '.join(wanted)})"
+        for name, mine, wanted in signature_pairs(path, ours, theirs)
+        if mine is not None and wanted not in (None, mine, ["*", "**"]) and name not in DELIBERATE
+    ]
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_name_is_as_in_tensorflow(path, real_tf):
+    ours, theirs = resolve(tensorbrook, path), resolve(real_tf, path)
+    assert inspect.ismodule(ours) == inspect.ismodule(theirs)
+    assert callable(ours) == callable(theirs)
+    found = differences(path, ours, theirs) if callable(theirs) else []
+    assert not found, "; ".join(found)
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        lambda logits, axis=-1, name=None: None,
+        lambda x, axis=None, name=None: None,
+        lambda logits, name=None, axis=None: None,
+        lambda logits, *, axis=None, name=None: None,
+        lambda logits, axis=None: None,
+    ],
+)
+def test_a_wrong_signature_is_noticed(wrong, real_tf):
+    assert differences("tf.nn.softmax", wrong, real_tf.nn.softmax)
