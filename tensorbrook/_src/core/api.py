@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -43,8 +44,13 @@ def api(function: F) -> F:
 
 
 def _find_override(public: Callable[..., Any], arguments: list[Any]) -> Callable[..., Any] | None:
+    leaves = nest.flatten(arguments)
+    for leaf in leaves:
+        # A class may name the module that holds its overrides, which then loads only if needed.
+        if module := getattr(type(leaf), "_overrides_module", None):
+            importlib.import_module(module)
     for kind, override in _overrides.get(public, ()):
-        if any(isinstance(leaf, kind) for leaf in nest.flatten(arguments)):
+        if any(isinstance(leaf, kind) for leaf in leaves):
             return override
     return None
 

@@ -54,7 +54,7 @@ def node_task(node: Node) -> Task:
     return Task(check_and_run, node.inputs, node.outputs, node)
 
 
-def _getter(slots: Sequence[int]) -> Callable[[list[Any]], Sequence[Any]]:
+def picker(slots: Sequence[int]) -> Callable[[Sequence[Any]], Sequence[Any]]:
     if len(slots) > 1:
         return operator.itemgetter(*slots)
     return operator.itemgetter(slice(slots[0], slots[0] + 1) if slots else slice(0))
@@ -88,14 +88,14 @@ class Interpreter:
             live.update(reads)
             single = task.node is not None and task.node.definition.signature.has_one_output
             steps.append(
-                (task.function, _getter(reads), writes[0] if single else writes, dead, task)
+                (task.function, picker(reads), writes[0] if single else writes, dead, task)
             )
         self._steps = steps[::-1]
-        self._results = _getter(results)
+        self._results = picker(results)
 
     @classmethod
     def of_graph(cls, graph: Graph) -> Interpreter:
-        tasks = [node_task(node) for node in graph.nodes if is_computed(node, graph)]
+        tasks = [node_task(node) for node in graph.nodes if is_computed(node)]
         return cls(tasks, graph.inputs, graph.outputs)
 
     def run(self, values: Sequence[Any]) -> list[Any]:
@@ -127,6 +127,6 @@ class Interpreter:
         return list(self._results(slots))
 
 
-def is_computed(node: Node, graph: Graph) -> bool:
+def is_computed(node: Node) -> bool:
     """Whether a node does work when the graph runs, as inputs and constants do not."""
     return node.definition is not ops.Const and node.definition is not ops.Placeholder

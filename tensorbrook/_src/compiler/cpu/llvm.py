@@ -1,0 +1,95 @@
+"""All use of LLVM: turning IR into object code, and loading object code into the process."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import os
+import threading
+from collections.abc import Iterable
+from typing import Any
+
+from llvmlite import binding
+
+from tensorbrook._src.compiler.cpu.target import Target
+
+VERSION = ".".join(map(str, binding.llvm_version_info))
+
+# A fork while another thread is inside LLVM would leave its locks held for ever in the child.
+_lock = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock._at_fork_reinit
+    )  # type: ignore[attr-defined]
+_library_numbers = itertools.count()
+
+
+@functools.cache
+def host() -> Target:
+    with _lock:
+        features = binding.get_host_cpu_features().flatten()
+        return Target(binding.get_process_triple(), binding.get_host_cpu_name(), features)
+
+
+@functools.cache
+def _machine(target: Target) -> Any:
+    if target.triple == host().triple:
+        binding.initialize_native_target()
+        binding.initialize_native_asmprinter()
+    else:
+        binding.initialize_all_targets()
+        binding.initialize_all_asmprinters()
+    return binding.Target.from_triple(target.triple).create_target_machine(
+        target.cpu, target.features, opt=2, reloc="pic", codemodel="small"
+    )
+
+
+@functools.cache
+def _pass_builder(target: Target) -> Any:
+    return binding.create_pass_builder(_machine(target), binding.PipelineTuningOptions())
+
+
+def compile_object(source: str, target: Target) -> bytes:
+    """The IR is already as we want it, so LLVM only assigns registers and picks instructions."""
+    with (
+        _lock,
+        binding.create_context() as context,
+        binding.parse_assembly(source, context) as module,
+    ):
+        machine = _machine(target)
+        module.triple, module.data_layout = target.triple, str(machine.target_data)
+        module.verify()
+        with binding.create_new_module_pass_manager() as passes:
+            passes.add_sroa_pass()
+            passes.run(module, _pass_builder(target))
+        return machine.emit_object(module)  # type: ignore[no-any-return]
+
+
+@functools.cache
+def _linker() -> Any:
+    _machine(host())
+    return binding.create_lljit_compiler(use_jit_link=True)
+
+
+class LoadedCode:
+    """Object code in memory, until this is collected."""
+
+    _tracker: Any = None
+
+    def __init__(self, object_code: bytes, symbols: Iterable[str]) -> None:
+        with _lock:
+            builder = binding.JITLibraryBuilder().add_object_img(object_code).add_current_process()
+            for symbol in symbols:
+                builder.export_symbol(symbol)
+            self._tracker = builder.link(_linker(), f"code{next(_library_numbers)}")
+
+    def address(self, symbol: str) -> int:
+        return self._tracker[symbol]  # type: ignore[no-any-return]
+
+    def keep_forever(self) -> None:
+        """For code that threads are still running when the process exits."""
+        self._tracker.detach()
+
+    def __del__(self, lock: Any = _lock) -> None:
+        with lock:
+            self._tracker = None

@@ -1,0 +1,317 @@
+"""Machine code for a fused loop.
+
+Each row is swept once for each reduction that later values wait for. A value needed in a later
+sweep is computed again if that is cheap, and otherwise kept in the thread's scratch memory.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tensorbrook._src.compiler.cpu import ir, scalar_ops
+from tensorbrook._src.compiler.cpu.ir import I1, I8, I32, I64, Code, Type, Value, Variable
+from tensorbrook._src.compiler.cpu.scalar_ops import memory_type, register_type
+from tensorbrook._src.compiler.cpu.target import Target
+from tensorbrook._src.compiler.fusion import CHEAP_OPS
+from tensorbrook._src.compiler.loops import STRIDED, Access, Instruction, LoopKernel
+
+_SINKS = frozenset({"store", "store_part", "accumulate", "check"})
+_REPEATABLE = CHEAP_OPS | {"load", "iota"}
+# A sweep this short is bound by the latency of its reduction, so it takes several vectors at once.
+_SHORT_SWEEP = 16
+_SCRATCH_MARGIN = 64
+
+
+class Sweep(NamedTuple):
+    before: list[int]  # The values per row that are known before it.
+    body: list[int]
+    reloaded: list[int]
+
+
+def plan_sweeps(kernel: LoopKernel) -> tuple[list[Sweep], list[int]]:
+    """The sweeps over a row, and the values that are kept between them."""
+    instructions = kernel.instructions
+    ready: list[int] = []
+    for each in instructions:
+        ready.append(max((ready[i] for i in each.operands), default=0) + (each.op == "reduce"))
+    computed: set[int] = set()
+    sweeps, kept = [], []
+    for number in range(max(ready) + 1):
+        wanted = {
+            index
+            for index, each in enumerate(instructions)
+            if (each.op == "reduce" and ready[index] == number + 1)
+            or (each.op in _SINKS and not each.per_row and ready[index] == number)
+        }
+        body, reloaded = [], []
+        for index in reversed(range(len(instructions))):
+            each = instructions[index]
+            if index in wanted and index in computed and each.op not in _REPEATABLE:
+                reloaded.append(index)
+            elif index in wanted:
+                body.append(index)
+                wanted.update(i for i in each.operands if not instructions[i].per_row)
+        computed.update(body)
+        kept += [index for index in reloaded if index not in kept]
+        before = [
+            index
+            for index, each in enumerate(instructions)
+            if each.per_row and ready[index] == number and each.op not in {"reduce", *_SINKS}
+        ]
+        sweeps.append(Sweep(before, body[::-1], reloaded))
+    return sweeps, kept
+
+
+def scratch_bytes(kernel: LoopKernel, columns: int) -> int:
+    return len(plan_sweeps(kernel)[1]) * 8 * (columns + _SCRATCH_MARGIN)
+
+
+class _Span(NamedTuple):
+    """The columns that one step of a sweep covers."""
+
+    column: Value
+    lanes: int
+    # In the last step of a row: which lanes are real, and how many.
+    mask: Value | None = None
+    count: Value | None = None
+
+
+class _Emitter:
+    def __init__(
+        self, code: Code, kernel: LoopKernel, target: Target, arguments: list[Value]
+    ) -> None:
+        self.code, self.kernel, self.instructions = code, kernel, kernel.instructions
+        self.words, self.slots, self.scratch, *self.bounds = arguments
+        self.sweeps, self.kept = plan_sweeps(kernel)
+        self.lanes = target.vector_bytes // 4
+        if all(each.dtype.size == 8 or each.dtype.is_bool for each in self.instructions):
+            self.lanes //= 2
+        for each in self.instructions:  # Two lanes of a scatter might hit the same element.
+            if each.op == "store" and not all(
+                self.instructions[i].per_row for i in each.operands[1:]
+            ):
+                self.lanes = 1
+        self.rank = 1 if kernel.row_axes is None else len(kernel.row_axes) + 2
+        self.failed = Variable(code.constant(I1, 0))
+        self.per_row: dict[int, Value] = {}
+        self.row_starts: dict[int, Value] = {}
+        self.column_strides: dict[int, Value] = {}
+        self.starts_part: dict[int, Value] = {}
+
+    def emit(self) -> None:
+        first_row, end_row, _, _ = self.bounds
+        for row in self.code.range(first_row, end_row):
+            self._locate_row(row)
+            scalar = _Span(self.code.index(0), lanes=1)
+            for sweep in self.sweeps:
+                for index in sweep.before:
+                    self.per_row[index] = self._value(index, scalar, self.per_row)
+                if sweep.body:
+                    self._sweep(sweep)
+            for index, each in enumerate(self.instructions):
+                if each.per_row and each.op in _SINKS:
+                    self._sink(index, scalar, self.per_row)
+        self.code.give(self.failed.get().convert("zext", "i32"))
+
+    def _locate_row(self, row: Value) -> None:
+        indices, rest = [], row
+        for extent in reversed(self.kernel.row_axes or ()):
+            indices.append(rest % extent)
+            rest = rest // extent
+        indices = [] if self.kernel.row_axes is None else [rest, *reversed(indices)]
+        word = self.words.word
+        for index, each in enumerate(self.instructions):
+            kind = memory_type(each.dtype)
+            if isinstance(each.detail, Access):
+                first = each.detail.word
+                offset = self.code.index(0)
+                for axis, position in enumerate(indices):
+                    offset += position * word(first + 2 + axis)
+                if each.op == "iota":
+                    self.row_starts[index] = word(first + 1) + offset
+                else:
+                    self.row_starts[index] = self._array(first).offset(kind, offset)
+                if each.detail.step == STRIDED:
+                    self.column_strides[index] = word(first + 1 + self.rank)
+            elif each.op == "store_part":
+                part = row * word(each.detail + 3) + self.bounds[2] // word(each.detail + 2)
+                self.row_starts[index] = self._array(each.detail).offset(kind, part)
+            elif each.op == "accumulate":
+                first, has_outer = each.detail
+                length, shift, parts, columns = (word(first + k) for k in range(2, 6))
+                within = row % length if has_outer else row
+                part = within >> shift
+                self.starts_part[index] = (part << shift).equals(within)
+                part = (row // length) * parts + part if has_outer else part
+                self.row_starts[index] = self._array(first).offset(kind, part * columns)
+
+    def _array(self, word: int) -> Value:
+        return ir.array_address(self.words, self.slots, word)
+
+    def _sweep(self, sweep: Sweep) -> None:
+        code = self.code
+        _, _, first, end = self.bounds
+        reductions = [index for index in sweep.body if self.instructions[index].op == "reduce"]
+        lanes = self.lanes
+        is_light = all(
+            self.instructions[i].op in _REPEATABLE | _SINKS | {"reduce"} for i in sweep.body
+        )
+        if reductions and is_light and len(sweep.body) <= _SHORT_SWEEP and lanes > 1:
+            lanes = max(lanes, min(4 * lanes // len(reductions[:2]), self.kernel.column_multiple))
+        shared = {
+            i: self.per_row[i].splat(lanes)
+            for index in sweep.body
+            for i in self.instructions[index].operands
+            if self.instructions[i].per_row
+        }
+        totals = {index: Variable(self._identity(index, lanes)) for index in reductions}
+
+        def step(span: _Span) -> None:
+            values = shared | {
+                i: self._read(i, self._kept_at(i, span), lanes) for i in sweep.reloaded
+            }
+            for index in sweep.body:
+                each = self.instructions[index]
+                if each.op == "reduce":
+                    value = values[each.operands[0]]
+                    if span.mask is not None:
+                        value = span.mask.select(value, self._identity(index, lanes))
+                    totals[index].set(self._combine(each, totals[index].get(), value))
+                elif each.op not in _SINKS:
+                    values[index] = self._value(index, span, values)
+                    if index in self.kept:
+                        self._kept_at(index, span).store(_to_memory(values[index]))
+            # After all loads, since a result may take the place of an operand.
+            for index in sweep.body:
+                if self.instructions[index].op in _SINKS:
+                    self._sink(index, span, values)
+
+        whole_end = end - ((end - first) & (lanes - 1))
+        for column in code.range(first, whole_end, lanes):
+            step(_Span(column, lanes))
+        if self.kernel.column_multiple % lanes:
+            count = end - whole_end
+            with code.when(count > 0):
+                step(_Span(whole_end, lanes, code.first_lanes(count, lanes), count))
+        for index, total in totals.items():
+            value = total.get()
+            while (half := value.type.lanes // 2) >= 1:
+                halves = (value.shuffle(range(start, start + half)) for start in (0, half))
+                value = self._combine(self.instructions[index], *halves)
+            self.per_row[index] = value
+
+    def _identity(self, index: int, lanes: int) -> Value:
+        each = self.instructions[index]
+        number = scalar_ops.identity_of(each.combine, each.dtype)
+        return self.code.constant(register_type(each.dtype).times(lanes), number)
+
+    def _combine(self, each: Instruction, *operands: Value) -> Value:
+        return scalar_ops.emit(each.combine, each.dtype, each.dtype, *operands)
+
+    def _kept_at(self, index: int, span: _Span) -> Value:
+        row = self.scratch.offset(I64, (self.bounds[3] + _SCRATCH_MARGIN) * self.kept.index(index))
+        return row.offset(memory_type(self.instructions[index].dtype), span.column)
+
+    def _read(self, index: int, address: Value, lanes: int, mask: Value | None = None) -> Value:
+        dtype = self.instructions[index].dtype
+        value = address.load(memory_type(dtype).times(lanes), mask)
+        return value.differs(0) if dtype.is_bool else value
+
+    def _value(self, index: int, span: _Span, values: dict[int, Value]) -> Value:
+        each = self.instructions[index]
+        kind = register_type(each.dtype).times(span.lanes)
+        match each.op:
+            case "literal":
+                return self.code.constant(kind, np.frombuffer(each.detail, each.dtype.numpy).item())
+            case "immediate":
+                return self.words.word(each.detail, kind)
+            case "iota":
+                stride = self._stride(index)
+                start = (self.row_starts[index] + span.column * stride).convert(
+                    "trunc", kind.element
+                )
+                steps = self.code.lane_numbers(kind) * stride.convert("trunc", kind.element).splat(
+                    span.lanes
+                )
+                return start.splat(span.lanes) + steps
+            case "load" | "take":
+                return self._load(index, span, values)
+        operands = [values[i] for i in each.operands]
+        return scalar_ops.emit(
+            each.op, self.instructions[each.operands[-1]].dtype, each.dtype, *operands
+        )
+
+    def _stride(self, index: int) -> Value:
+        if index in self.column_strides:
+            return self.column_strides[index]
+        detail = self.instructions[index].detail
+        return self.code.index(detail.step if isinstance(detail, Access) else 1)
+
+    def _addresses(self, index: int, span: _Span, values: dict[int, Value]) -> list[Value]:
+        """Where the span's elements are: one address if they are adjacent, else one for each lane."""
+        each = self.instructions[index]
+        kind, start, stride = memory_type(each.dtype), self.row_starts[index], self._stride(index)
+        offsets = None
+        for operand in each.operands[each.op != "take" :]:
+            if self.instructions[operand].per_row:
+                start = start.offset(kind, self.per_row[operand])
+            else:
+                offsets = (
+                    values[operand] if span.mask is None else span.mask.select(values[operand], 0)
+                )
+        if offsets is None and stride.name == "1":
+            return [start.offset(kind, span.column)]
+        addresses = []
+        for lane in range(span.lanes):
+            # Lanes past the end repeat the last real one, so as to stay inside the array.
+            position = lane if span.count is None else (span.count - 1).at_most(lane)
+            offset = (span.column + position) * stride
+            addresses.append(
+                start.offset(kind, offset if offsets is None else offset + offsets.lane(lane))
+            )
+        return addresses
+
+    def _load(self, index: int, span: _Span, values: dict[int, Value]) -> Value:
+        addresses = self._addresses(index, span, values)
+        if len(addresses) == 1:
+            return self._read(index, addresses[0], span.lanes, span.mask)
+        result = self.code.undefined(
+            register_type(self.instructions[index].dtype).times(span.lanes)
+        )
+        for lane, address in enumerate(addresses):
+            result = result.with_lane(lane, self._read(index, address, 1))
+        return result
+
+    def _sink(self, index: int, span: _Span, values: dict[int, Value]) -> None:
+        each = self.instructions[index]
+        value = values[each.operands[0]]
+        if each.op == "check":
+            bad = value if span.mask is None else value & span.mask
+            self.failed.set(self.failed.get() | bad.any())
+            return
+        if each.combine:
+            old = self._load(index, span, values)
+            if each.op == "accumulate":
+                old = self.starts_part[index].select(self._identity(index, span.lanes), old)
+            value = self._combine(each, old, value)
+        value = _to_memory(value)
+        addresses = self._addresses(index, span, values)
+        if len(addresses) == 1:
+            addresses[0].store(value, span.mask)
+            return
+        # Backwards, so that the last real lane overwrites the lanes that repeat its address.
+        for lane in reversed(range(span.lanes)):
+            addresses[lane].store(value.lane(lane))
+
+
+def _to_memory(value: Value) -> Value:
+    return value.convert("zext", I8.element) if value.type.times(1) == Type("i1") else value
+
+
+def emit_loop(kernel: LoopKernel, target: Target) -> str:
+    code = Code()
+    with code.function(ir.KERNEL_NAME, ir.KERNEL_PARAMETERS, I32, exported=True) as arguments:
+        _Emitter(code, kernel, target, arguments).emit()
+    return str(code)

@@ -1,0 +1,274 @@
+"""Machine code for matrix products: one kernel for each dtype, for all shapes and strides.
+
+A task packs a block of B into panels that stay in the second-level cache, and then takes A in
+strips of a few rows, each against every panel, with the tile of results held in registers. A
+finished strip goes straight to the fused loop that follows the product, if there is one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from tensorbrook._src.compiler.builder import MATMUL_BATCH_AXES
+from tensorbrook._src.compiler.cpu import ir
+from tensorbrook._src.compiler.cpu.ir import I1, I8, I32, I64, PTR, VOID, Code, Value, Variable
+from tensorbrook._src.compiler.cpu.scalar_ops import memory_type
+from tensorbrook._src.compiler.cpu.target import Target
+from tensorbrook._src.core.dtypes import DType
+
+STRIP_ROWS = 6
+_STRIP_HEIGHTS = (2, 4, STRIP_ROWS)
+_UNROLL = 4
+_CACHE_LINE = 64
+
+
+class MatmulKernel(NamedTuple):
+    dtype: DType
+
+
+class MatmulWords(NamedTuple):
+    """The argument words. Each batch axis adds three: its extent, and its strides in A and B."""
+
+    a_slot: Any
+    a_offset: Any
+    b_slot: Any
+    b_offset: Any
+    c_slot: Any
+    c_offset: Any
+    rows: Any
+    columns: Any
+    depth: Any
+    a_row_stride: Any
+    a_depth_stride: Any
+    b_depth_stride: Any
+    b_column_stride: Any
+    depth_block: Any
+    panel_stride: Any
+    packed_rows: Any  # How many rows of A are packed at a time; 0 if it is read where it is.
+    packed_a_offset: Any  # In scratch memory, as is the next.
+    loop_scratch_offset: Any
+    loop_kernel: Any  # Its address, or 0. Its own words follow the batch axes.
+
+
+def panel_width(dtype: DType, target: Target) -> int:
+    vectors = 4 if target.vector_registers == 32 else 2
+    return vectors * target.vector_bytes // dtype.size
+
+
+def _transposed(rows: Sequence[Value]) -> list[Value]:
+    """A square of vectors transposed, by swapping ever larger blocks."""
+    lanes, rows = len(rows), list(rows)
+    block = 1
+    while block < lanes:
+        for top in range(lanes):
+            if not top & block:
+                pair = rows[top], rows[top + block]
+                for side, row in enumerate((top, top + block)):
+                    picks = [
+                        (lane & ~block | side * block) + lanes * bool(lane & block)
+                        for lane in range(lanes)
+                    ]
+                    rows[row] = pair[0].shuffle(picks, pair[1])
+        block *= 2
+    return rows
+
+
+class _Emitter:
+    def __init__(self, dtype: DType, target: Target) -> None:
+        self.code = Code()
+        self.scalar = memory_type(dtype)
+        self.lanes = target.vector_bytes // dtype.size
+        self.vector = self.scalar.times(self.lanes)
+        self.width = panel_width(dtype, target)
+        self.line = _CACHE_LINE // dtype.size
+
+    def at(self, pointer: Value, index: Any) -> Value:
+        return pointer.offset(self.scalar, index)
+
+    def emit(self) -> str:
+        self._pack_b()
+        self._pack_a()
+        for height in _STRIP_HEIGHTS:
+            self._strip(height)
+        self._driver()
+        return str(self.code)
+
+    def _pack_b(self) -> None:
+        code, lanes, width = self.code, self.lanes, self.width
+        with code.function("pack_b", [PTR, PTR, *[I64] * 5]) as arguments:
+            b, packed, depth, columns, depth_stride, column_stride, panel_stride = arguments
+
+            def place(k: Value, column: Value) -> Value:
+                return self.at(packed, column // width * panel_stride + k * width + column % width)
+
+            def copy_singly(first_k: Any, first_column: Any, end_column: Any) -> None:
+                for column in code.range(first_column, end_column):
+                    for k in code.range(first_k, depth):
+                        source = self.at(b, k * depth_stride + column * column_stride)
+                        place(k, column).store(source.load(self.scalar))
+
+            by_rows, by_columns = column_stride.equals(1), depth_stride.equals(1)
+            with code.when(by_rows):
+                panels = columns // width
+                for k in code.range(0, depth):
+                    row = self.at(b, k * depth_stride)
+                    ahead = self.at(row, depth_stride * 4)
+                    for panel in code.range(0, panels):
+                        self.at(ahead, panel * width).prefetch()
+                        values = self.at(row, panel * width).load(self.scalar.times(width))
+                        self.at(packed, panel * panel_stride + k * width).store(values)
+                    for column in code.range(panels * width, columns, lanes):
+                        mask = code.first_lanes(columns - column, lanes)
+                        place(k, column).store(self.at(row, column).load(self.vector, mask))
+            with code.when(~by_rows):
+                whole_columns = by_columns.select(columns & -lanes, 0)
+                whole_depth = depth & -lanes
+                for column in code.range(0, whole_columns, lanes):
+                    sources = [self.at(b, (column + lane) * column_stride) for lane in range(lanes)]
+                    start = place(code.index(0), column)
+                    for k in code.range(0, whole_depth, lanes):
+                        square = [self.at(source, k).load(self.vector) for source in sources]
+                        for lane, values in enumerate(_transposed(square)):
+                            self.at(start, (k + lane) * width).store(values)
+                copy_singly(whole_depth, 0, whole_columns)
+                copy_singly(0, whole_columns, columns)
+
+    def _pack_a(self) -> None:
+        """Strip after strip, each with the values for one step of depth side by side."""
+        code = self.code
+        with code.function("pack_a", [PTR, PTR, *[I64] * 4]) as arguments:
+            a, packed, rows, depth, row_stride, depth_stride = arguments
+            whole = row_stride.equals(1).select(rows - rows % STRIP_ROWS, 0)
+            for k in code.range(0, depth):
+                source, destination = self.at(a, k * depth_stride), self.at(packed, k * STRIP_ROWS)
+                ahead = self.at(source, depth_stride * 8)
+                for row in code.range(0, whole, STRIP_ROWS):
+                    self.at(ahead, row).prefetch()
+                    values = self.at(source, row).load(self.scalar.times(STRIP_ROWS))
+                    self.at(destination, row * depth).store(values)
+                for row in code.range(whole, rows):
+                    within = row % STRIP_ROWS
+                    value = self.at(source, row * row_stride).load(self.scalar)
+                    self.at(destination, (row - within) * depth + within).store(value)
+
+    def _strip(self, height: int) -> None:
+        """Multiplies `height` rows, or one fewer, by all panels."""
+        code, width = self.code, self.width
+        with code.function(f"strip{height}", [PTR, PTR, PTR, I1, *[I64] * 7]) as arguments:
+            a, packed, c, adds, rows, columns, depth, row_stride, step, panel_stride, c_stride = (
+                arguments
+            )
+            # A missing last row is stood in for by the one before, which stores the same values.
+            picks = [*map(code.index, range(height - 1)), rows - 1]
+            a_rows = [self.at(a, row * row_stride) for row in picks]
+            c_rows = [self.at(c, row * c_stride) for row in picks]
+
+            def tile(panel: Value, column: Value, vectors: int, mask: Value | None) -> None:
+                corners = [self.at(row, column) for row in c_rows]
+                for corner in corners:
+                    for ahead in range(0, vectors * self.lanes, self.line):
+                        self.at(corner, ahead + self.line - 1).prefetch(for_writing=True)
+                zero = code.constant(self.vector, 0)
+                sums = [[Variable(zero) for _ in range(vectors)] for _ in picks]
+
+                def multiply(k: Value, offset: int) -> None:
+                    start = self.at(self.at(panel, k * width), offset * width)
+                    right = [
+                        self.at(start, v * self.lanes).load(self.vector) for v in range(vectors)
+                    ]
+                    position = (k + offset) * step
+                    for row, totals in zip(a_rows, sums, strict=True):
+                        left = self.at(row, position).load(self.scalar).splat(self.lanes)
+                        for total, vector in zip(totals, right, strict=True):
+                            total.set(left.multiply_add(vector, total.get()))
+
+                for k in code.range(0, depth):
+                    multiply(k, 0)
+                cells = [
+                    (total, self.at(corner, v * self.lanes))
+                    for totals, corner in zip(sums, corners, strict=True)
+                    for v, total in enumerate(totals)
+                ]
+                with code.when(adds):
+                    for total, address in cells:
+                        total.set(total.get() + address.load(self.vector, mask))
+                for total, address in cells:
+                    address.store(total.get(), mask)
+
+            panels = columns // width
+            for panel in code.range(0, panels):
+                tile(
+                    self.at(packed, panel * panel_stride), panel * width, width // self.lanes, None
+                )
+            for column in code.range(panels * width, columns, self.lanes):
+                start = self.at(packed, panels * panel_stride + column % width)
+                tile(start, column, 1, code.first_lanes(columns - column, self.lanes))
+
+    def _driver(self) -> None:
+        code = self.code
+        with code.function(ir.KERNEL_NAME, ir.KERNEL_PARAMETERS, I32, exported=True) as arguments:
+            words, slots, scratch, first_row, end_row, first_column, end_column = arguments
+            count = len(MatmulWords._fields)
+            w = MatmulWords(*map(words.word, range(count)))
+            a, b, c = (ir.array_address(words, slots, word) for word in (0, 2, 4))
+            loop_words = words.offset(I64, count + 3 * MATMUL_BATCH_AXES)
+            packed_a = scratch.offset(I8, w.packed_a_offset)
+            columns = end_column - first_column
+            packs = w.packed_rows > 0
+
+            # Rows are numbered through the whole batch.
+            for matrix in code.range(first_row // w.rows, (end_row - 1) // w.rows + 1):
+                base = matrix * w.rows
+                top, bottom = first_row.at_least(base), end_row.at_most(base + w.rows)
+                left, right, rest = a, self.at(b, first_column * w.b_column_stride), matrix
+                for axis in reversed(range(MATMUL_BATCH_AXES)):
+                    extent, a_stride, b_stride = (
+                        words.word(count + 3 * axis + i) for i in range(3)
+                    )
+                    index, rest = rest % extent, rest // extent
+                    left, right = self.at(left, index * a_stride), self.at(right, index * b_stride)
+
+                for k in code.range(0, w.depth, w.depth_block):
+                    depth = (w.depth - k).at_most(w.depth_block)
+                    block = self.at(right, k * w.b_depth_stride)
+                    b_strides = w.b_depth_stride, w.b_column_stride, w.panel_stride
+                    code.call(VOID, "pack_b", block, scratch, depth, columns, *b_strides)
+                    finishes = (k + depth).equals(w.depth) & w.loop_kernel.differs(0)
+                    chunk_rows = packs.select(w.packed_rows, w.rows)
+                    for chunk in code.range(top, bottom, chunk_rows):
+                        height = (bottom - chunk).at_most(chunk_rows)
+                        source = self.at(
+                            left, (chunk - base) * w.a_row_stride + k * w.a_depth_stride
+                        )
+                        with code.when(packs):
+                            a_strides = w.a_row_stride, w.a_depth_stride
+                            code.call(VOID, "pack_a", source, packed_a, height, depth, *a_strides)
+                        for offset in code.range(0, height, STRIP_ROWS):
+                            row, rows = chunk + offset, (height - offset).at_most(STRIP_ROWS)
+                            strip = packs.select(
+                                self.at(packed_a, offset * depth),
+                                self.at(source, offset * w.a_row_stride),
+                            )
+                            corner = self.at(c, row * w.columns + first_column)
+                            strides = (
+                                packs.select(1, w.a_row_stride),
+                                packs.select(STRIP_ROWS, w.a_depth_stride),
+                            )
+                            for tall in _STRIP_HEIGHTS:
+                                with code.when(((rows + 1) & -2).equals(tall)):
+                                    code.call(
+                                        VOID, f"strip{tall}", strip, scratch, corner, k > 0, rows,
+                                        columns, depth, *strides, w.panel_stride, w.columns,
+                                    )  # fmt: skip
+                            with code.when(finishes):
+                                code.call(
+                                    I32, w.loop_kernel.convert("inttoptr", "ptr"), loop_words, slots,
+                                    scratch.offset(I8, w.loop_scratch_offset), row, row + rows,
+                                    first_column, end_column,
+                                )  # fmt: skip
+            code.give(code.constant(I32, 0))
+
+
+def emit_matmul(kernel: MatmulKernel, target: Target) -> str:
+    return _Emitter(kernel.dtype, target).emit()

@@ -1,0 +1,178 @@
+"""Turns each group into a step: a kernel, its argument words, and its division into tasks."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from tensorbrook._src.compiler.builder import MATMUL_BATCH_AXES
+from tensorbrook._src.compiler.cpu.loop_kernel import scratch_bytes
+from tensorbrook._src.compiler.cpu.matmul_kernel import (
+    STRIP_ROWS,
+    MatmulKernel,
+    MatmulWords,
+    panel_width,
+)
+from tensorbrook._src.compiler.cpu.target import Target
+from tensorbrook._src.compiler.fusion import CHEAP_OPS, Group, is_split_reduction, iterated
+from tensorbrook._src.compiler.loops import STRIDED, Access, Locate, LoopKernel, to_loop
+from tensorbrook._src.compiler.memory import ALIGNMENT
+from tensorbrook._src.compiler.primitives import Kind
+
+# Work is counted in simple operations on one element. Less than this is not worth handing over.
+_SMALLEST_TASK = 60_000
+_SMALLEST_PRODUCT_TASK = 250_000
+_TASKS_PER_THREAD = 4
+_COSTLY_OP = 12
+_COLUMN_GRAIN = 64
+
+# A block of B takes about half of a common second-level cache, and a strip of A little of the first.
+_DEPTH_BLOCK_BYTES = 1280
+_PACKED_B_BYTES = 256 * 1024
+_PACKED_A_ROWS = 16 * STRIP_ROWS
+# A transposed A that spans less than this is read where it is.
+_SMALL_MATRIX_BYTES = 16 * 1024
+# The cost of packing an element of B, and of reading or packing one of A, in multiply-adds.
+_PACK_B_COST, _READ_A_COST, _PACK_A_COST = 8, 4, 12
+
+
+class Step(NamedTuple):
+    """The kernel runs once for each block of a grid of rows and columns, on any thread."""
+
+    kernel: LoopKernel | MatmulKernel
+    words: list[int]
+    rows: int
+    columns: int
+    row_block: int
+    column_block: int
+    scratch: int  # Bytes for each thread.
+    # The loop that follows a product. Its address goes in the word `loop_kernel`.
+    follower: LoopKernel | None = None
+
+    @property
+    def tasks(self) -> int:
+        return _ceil(self.rows, self.row_block) * _ceil(self.columns, self.column_block)
+
+
+def _ceil(number: int, divisor: int) -> int:
+    return -(-number // divisor)
+
+
+def _round_up(number: int, multiple: int) -> int:
+    return _ceil(number, multiple) * multiple
+
+
+def make_step(group: Group, locate: Locate, target: Target, threads: int) -> Step:
+    if group.product is not None:
+        return _product_step(group, locate, target, threads)
+    kernel, words = to_loop(group, locate)
+    *row_axes, columns = group.layout.extents()
+    rows = math.prod(row_axes)
+    blocks = _loop_blocks(group, kernel, rows, columns, threads)
+    return Step(kernel, words, rows, columns, *blocks, scratch_bytes(kernel, columns))
+
+
+def _loop_blocks(
+    group: Group, kernel: LoopKernel, rows: int, columns: int, threads: int
+) -> tuple[int, int]:
+    root = group.root
+    if root.kind is Kind.PUT and len(root.operands) > 2:
+        return rows, columns  # Any two elements of a scatter may collide.
+    cost = sum(
+        1 if each.op in CHEAP_OPS or each.per_row else 2 if each.detail else _COSTLY_OP
+        for each in kernel.instructions
+    )
+    tasks = min(rows * columns * cost // _SMALLEST_TASK, threads * _TASKS_PER_THREAD)
+    tasks = max(tasks - tasks % threads if tasks > threads > 1 else tasks * (threads > 1), 1)
+    grain = 1
+    if root.kind is Kind.REDUCE_COLUMNS:  # One task does all the rows of a part.
+        outer, length, _ = iterated(root).shape
+        grain = root.param if outer == 1 or length % root.param == 0 else length
+    row_block = _round_up(_ceil(rows, tasks), grain)
+    if root.kind is Kind.REDUCE_ROWS and is_split_reduction(root):
+        return row_block, root.param
+    if group.has_rows():
+        return row_block, columns
+    column_block = _round_up(_ceil(columns, _ceil(tasks, _ceil(rows, row_block))), _COLUMN_GRAIN)
+    if rows > 1 and columns * rows > _SMALLEST_TASK and _transposes(kernel):
+        column_block = _COLUMN_GRAIN  # So that the lines that one row touches serve the next.
+    return row_block, column_block
+
+
+def _transposes(kernel: LoopKernel) -> bool:
+    return any(
+        isinstance(i.detail, Access) and i.detail.step == STRIDED for i in kernel.instructions
+    )
+
+
+def _product_step(group: Group, locate: Locate, target: Target, threads: int) -> Step:
+    product = group.product
+    assert product is not None
+    a, b = product.operands
+    *batch, rows, depth = a.shape
+    columns, size = b.shape[-1], product.dtype.size
+    width = panel_width(product.dtype, target)
+    depth_block = _round_up(_ceil(depth, _ceil(depth * size, _DEPTH_BLOCK_BYTES)), 8)
+    a_row_stride, a_depth_stride = a.strides[-2:]
+    packs_a = a_depth_stride != 1 and abs(a_depth_stride) * depth * size > _SMALL_MATRIX_BYTES
+
+    matrices = math.prod(batch)
+    widest = max(_PACKED_B_BYTES // (depth_block * size) // width, 1) * width
+    threads = max(1, min(threads, product.size * depth // _SMALLEST_PRODUCT_TASK))
+    fewest = _ceil(columns, widest)
+    column_blocks = [
+        _round_up(_ceil(columns, n), width) for n in range(fewest, fewest + 2 * threads)
+    ]
+    if group.has_rows():
+        column_blocks = [_round_up(columns, width)]
+    if matrices >= 2 * threads:
+        row_blocks = [rows * _ceil(matrices, threads * _TASKS_PER_THREAD if threads > 1 else 1)]
+    else:
+        row_blocks = [min(_round_up(_ceil(rows, n), 2), rows) for n in range(1, threads + 1)]
+
+    def duration(blocks: tuple[int, int]) -> float:
+        tall, wide = blocks
+        rounds = _ceil(_ceil(matrices * rows, tall) * _ceil(columns, wide), threads)
+        row_cost = _PACK_A_COST if packs_a else _READ_A_COST
+        return rounds * (tall * wide + _PACK_B_COST * wide + row_cost * tall)
+
+    row_block, column_block = min(((r, c) for r in row_blocks for c in column_blocks), key=duration)
+
+    # The extra line keeps the panels from competing for the same cache sets.
+    panel_stride = depth_block * width + ALIGNMENT // size
+    packed_b = column_block // width * panel_stride * size
+    packed_a = _round_up(_PACKED_A_ROWS * depth_block * size, ALIGNMENT) if packs_a else 0
+    places = []
+    for source, offset in ((a.source, a.offset), (b.source, b.offset), (product, 0)):
+        slot, start = locate(source)
+        places += slot, start + offset * size
+    words = [
+        *MatmulWords(
+            *places,
+            rows,
+            columns,
+            depth,
+            a_row_stride,
+            a_depth_stride,
+            *b.strides[-2:],
+            depth_block,
+            panel_stride,
+            _PACKED_A_ROWS * packs_a,
+            packed_b,
+            packed_b + packed_a,
+            0,
+        ),  # fmt: skip
+        *[1, 0, 0] * (MATMUL_BATCH_AXES - len(batch)),
+    ]
+    for axis, extent in enumerate(batch):
+        words += extent, a.strides[axis], b.strides[axis]
+    follower, scratch = None, packed_b + packed_a
+    if group.members:
+        follower, follower_words = to_loop(group, locate)
+        if column_block < columns:
+            multiple = math.gcd(follower.column_multiple, width)
+            follower = follower._replace(column_multiple=multiple)
+        words += follower_words
+        scratch += scratch_bytes(follower, columns)
+    kernel = MatmulKernel(product.dtype)
+    return Step(kernel, words, matrices * rows, columns, row_block, column_block, scratch, follower)

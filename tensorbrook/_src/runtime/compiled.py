@@ -1,0 +1,94 @@
+"""A graph compiled for one set of input shapes: native segments, with the rest interpreted."""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tensorbrook._src.core import dtypes
+from tensorbrook._src.core.facts import Array
+from tensorbrook._src.core.registry import ops
+from tensorbrook._src.graph.graph import Callee, Graph, signature_fact
+from tensorbrook._src.graph.replay import Environment, replay_nodes
+from tensorbrook._src.passes.driver import rebuild
+from tensorbrook._src.passes.simplify import SIMPLIFICATIONS
+from tensorbrook._src.runtime.interpreter import Interpreter, Task, node_task, picker
+from tensorbrook._src.runtime.native_segment import NativeSegment
+from tensorbrook._src.runtime.partition import Part, Tier, decompose, obstacle, partition
+
+# Fewer nodes than this are not worth a function of their own.
+_SMALLEST_DEFERRED = 3
+
+
+def _as_graph(part: Part, name: str) -> Graph:
+    graph = Graph(name)
+    with graph.as_default():
+        environment: Environment = {
+            id(tensor): graph.add_argument(signature_fact(tensor)) for tensor in part.inputs
+        }
+        used = {tensor.op: None for node in part.nodes for tensor in node.inputs}
+        replay_nodes([node for node in used if node.definition is ops.Const], environment)
+        replay_nodes(part.nodes, environment)
+    graph.outputs = [graph.capture(environment[id(tensor)]) for tensor in part.outputs]
+    return graph
+
+
+class Compiled:
+    """`defer` makes the function for a part whose shapes depend on data; None forbids that."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        arenas: list[Array],
+        may_alias: bool,
+        defer: Callable[[Graph], Callee] | None,
+    ) -> None:
+        graph = rebuild(graph, (*SIMPLIFICATIONS, decompose))
+        self._report: list[str] = []
+        tasks: list[Task] = []
+        for part in partition(graph, may_defer=defer is not None):
+            if part.tier is Tier.NATIVE:
+                computed = any(t.dtype is dtypes.resource and t.op.inputs for t in part.inputs)
+                segment = NativeSegment(*part[1:], arenas, may_alias or computed)
+                if segment.plan.steps:
+                    tasks.append(Task(segment, part.inputs, part.outputs))
+                    self._report_segment(segment, len(part.nodes))
+                    continue
+            elif part.tier is Tier.DEFERRED and defer and len(part.nodes) >= _SMALLEST_DEFERRED:
+                callee = defer(_as_graph(part, graph.name))
+                tasks.append(Task(lambda *v, run=callee.run: run(v), part.inputs, part.outputs))
+                self._report.append(
+                    f"deferred: {len(part.nodes)} ops, compiled when their shapes are known"
+                )
+                continue
+            tasks += map(node_task, part.nodes)
+            reasons = collections.Counter((node.type, obstacle(node)) for node in part.nodes)
+            self._report += [
+                f"interpreted: {name}{f' x{count}' * (count > 1)} ({reason or 'it computes nothing'})"
+                for (name, reason), count in reasons.items()
+            ]
+        self.run: Callable[[Sequence[Any]], list[Any]]
+        self.run = Interpreter(tasks, graph.inputs, graph.outputs).run
+        if len(tasks) == 1 and tasks[0].node is None:
+            self.run = _direct(tasks[0], graph) or self.run
+
+    def _report_segment(self, segment: NativeSegment, node_count: int) -> None:
+        plan = segment.plan
+        self._report.append(
+            f"native: {node_count} ops in {len(plan.steps)} kernel(s), {plan.arena:,} bytes of "
+            f"arena, {len(plan.overwritten)} variable(s) updated in place"
+        )
+        self._report += ["  " + description for description in plan.descriptions]
+
+    def explain(self) -> str:
+        return "\n".join(self._report) or "nothing to compute"
+
+
+def _direct(task: Task, graph: Graph) -> Callable[[Sequence[Any]], list[Any]] | None:
+    """For a graph that is one task, a way to call it without the interpreter."""
+    if list(map(id, task.outputs)) != list(map(id, graph.outputs)):
+        return None
+    position = {id(tensor): index for index, tensor in enumerate(graph.inputs)}
+    pick, function = picker([position[id(tensor)] for tensor in task.inputs]), task.function
+    return lambda values: function(*pick(values))
