@@ -37,7 +37,7 @@ def test_list_of_tensorflows_names_is_current(real_tf):
 
 @pytest.mark.parametrize(
     ("module", "name"),
-    [("tf", "tpu"), ("tf.linalg", "LinearOperator"), ("tf.raw_ops", "TPUCompile")],
+    [("tf", "tpu"), ("tf.linalg", "LinearOperator"), ("tf.raw_ops", "TPUReplicateMetadata")],
 )
 def test_missing_name_is_called_tensorflows(module, name):
     owner = namespaces()[module]

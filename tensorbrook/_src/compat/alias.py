@@ -63,13 +63,13 @@ def replace_tensorflow() -> None:
     From then on `__version__` is that of the TensorFlow release that tensorbrook follows, since
     programs parse it. Raises RuntimeError if TensorFlow itself has already been imported.
     """
-    package: Any = importlib.import_module("tensorbrook")
+    package = importlib.import_module("tensorbrook")
     if (sys.modules.get("tensorflow") or package) is not package:
         raise RuntimeError(
             "TensorFlow has already been imported. Call tensorbrook.replace_tensorflow() before "
             "anything imports it, or start the program with `tensorbrook run`."
         )
-    package.__version__ = TENSORFLOW_VERSION
+    vars(package)["__version__"] = TENSORFLOW_VERSION
     if _IMPORTER not in sys.meta_path:
         sys.meta_path.insert(0, _IMPORTER)
     # multiprocessing gives its children sys.path; any other child reads PYTHONPATH.
