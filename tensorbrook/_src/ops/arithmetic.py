@@ -284,14 +284,12 @@ def _reciprocal(x: Array) -> Any:
     return _divide(np.ones((), x.dtype), x)
 
 
-for _name, _expand in [("Reciprocal", None), ("Inv", lambda x: ops.Reciprocal(x))]:
-    define_unary(
-        _name,
-        _SIGNED,
-        _reciprocal,
-        lambda call, grad: ops.ReciprocalGrad(call.outputs[0], grad),
-        expand=_expand,
-    )
+def _reciprocal_gradient(call: Call, grad: Tensor) -> Tensor:
+    return ops.ReciprocalGrad(call.outputs[0], grad)
+
+
+define_unary("Reciprocal", _SIGNED, _reciprocal, _reciprocal_gradient)
+define_unary("Inv", _SIGNED, _reciprocal, _reciprocal_gradient, expand=lambda x: ops.Reciprocal(x))
 
 define_unary("Floor", "floats", np.floor, no_gradient)
 define_unary("Ceil", "floats", np.ceil, no_gradient)

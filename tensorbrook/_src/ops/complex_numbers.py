@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from tensorbrook._src.core.dtypes import DType
@@ -61,7 +63,7 @@ def _part_shape(x: Fact, *, Tout: DType) -> Shape:
 def _define_part(name: str, arguments: str, kernel: Rule, direction: Rule) -> None:
     """A real function of a complex number. `direction(x, y)` is its gradient at `x`."""
 
-    def gradient(call: Call, grad: Tensor) -> Tensor:
+    def gradient(call: Call, grad: Tensor) -> Any:
         x = call.inputs[0]
         return cast(grad, x.dtype) * direction(x, call.outputs[0])
 

@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
-from tensorbrook._src.core import shapes
+from tensorbrook._src.core import dtypes, shapes
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Array, Fact
 from tensorbrook._src.core.op import define, no_gradient
+from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape, format_shape
+from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.ops import rules
+from tensorbrook._src.ops.building import cast
 from tensorbrook._src.ops.segments import reduce_segments
 
 _COUNTABLE = "int32 | int64 | float32 | float64"
+# With more than this, a binary search beats comparing with each.
+_FEW_BOUNDARIES = 64
 
 
 def _bincount_shape(values: Fact, size: Fact, weights: Fact) -> tuple[int | None]:
@@ -122,11 +129,20 @@ def _bucketize(x: Array, *, boundaries: tuple[float, ...]) -> Array:
     return np.searchsorted(np.array(boundaries, np.float32), x, "right").astype(np.int32)
 
 
+def _expand_bucketize(x: Tensor, *, boundaries: tuple[float, ...]) -> Any:
+    if len(boundaries) > _FEW_BOUNDARIES:
+        return NotImplemented
+    x = x if x.dtype.is_floating else cast(x, dtypes.float64)
+    is_below = ops.ExpandDims(x, -1) < np.array(boundaries, np.float32)
+    return ops.Sum(cast(~is_below, dtypes.int32), -1)
+
+
 define(
     "Bucketize",
     "input: T -> output: int32",
     f"T: {_COUNTABLE}; boundaries: list(float)",
     shape=_bucketize_shape,
     kernel=_bucketize,
+    expand=_expand_bucketize,
     gradient=no_gradient,
 )

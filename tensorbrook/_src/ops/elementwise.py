@@ -73,7 +73,7 @@ def select(condition: Tensor, x: Any, y: Any) -> Tensor:
     return ops.SelectV2(condition, x, y)
 
 
-def zero_where(condition: Any, values: Any) -> Array:
+def zero_where(condition: Any, values: Any) -> Any:
     return np.where(condition, values.dtype.type(0), values)
 
 

@@ -72,7 +72,7 @@ def _invert_erf(y: Array, tail: Array) -> Array:
     for _ in range(4):
         excess = np.where(tail > 0.5, erf(x) - np.abs(y), tail - erfc(x))
         x = x - excess / (_SLOPE_AT_ZERO * np.exp(-x * x) + x * excess)
-    return np.copysign(np.where(tail == 0, np.inf, x), y)  # type: ignore[no-any-return]
+    return np.copysign(np.where(tail == 0, np.inf, x), y)
 
 
 define_unary(

@@ -109,7 +109,7 @@ def _upper_gamma(a: Array, x: Array) -> Array:
     return np.where(a > 0, scipy_special().gammaincc(a, x), np.nan)
 
 
-def _lower_gamma_by_a(a: Array, x: Array) -> Array:
+def _lower_gamma_by_a(a: Array, x: Array) -> Any:
     """A fourth-order central difference of the smaller tail, which is good to about ten digits."""
     step = 2e-4 * np.minimum(a, np.sqrt(a))
 

@@ -178,7 +178,7 @@ def _in_top_k_shape(predictions: Fact, targets: Fact, k: Fact | None = None) -> 
     return shapes.merge(batch, rules.with_rank(targets, 1, "targets"))
 
 
-def _in_top_k(predictions: Tensor, targets: Tensor, k: Any) -> Tensor:
+def _in_top_k(predictions: Tensor, targets: Tensor, k: Tensor | int) -> Any:
     """False for a target that is no class, and for a row that holds a NaN or an infinity."""
     classes = ops.Range(0, shape_of(predictions)[1], 1)
     is_target = ops.Equal(ops.ExpandDims(targets, 1), cast(classes, targets.dtype))

@@ -23,6 +23,8 @@ Axes = tuple[int, ...]
 # How many single-precision numbers may be added one after another before the error matters.
 SAFE_RUN = 256
 
+_sum: Rule = np.add.reduce  # Without the Python wrapper that `np.sum` has.
+
 
 def _reduced_shape(x: Fact, axes: Fact, *, keep_dims: bool) -> Shape:
     if axes.rank not in (None, 0, 1):
@@ -81,7 +83,7 @@ def _wide_sum(x: Array, axes: Axes, keep_dims: bool) -> Any:
     may_drift = x.size > SAFE_RUN and dtype.char in "fF" and _count(x.shape, axes) > SAFE_RUN
     if may_drift and not _is_summed_pairwise(x, axes):
         dtype = widest_dtype(x)
-    return np.add.reduce(x, axes, dtype, None, keep_dims)
+    return _sum(x, axes, dtype, keepdims=keep_dims)
 
 
 def accurate_sum(x: Array, axes: Axes, keep_dims: bool = False) -> Any:
@@ -94,7 +96,7 @@ def accurate_mean(x: Array, axes: Axes, keep_dims: bool = False) -> Any:
     """The mean over some axes, in the dtype of `x`. That of integers is rounded toward zero."""
     count = _count(x.shape, axes)
     if is_integer(x):
-        total = np.add.reduce(x, axes, f"{x.dtype.kind}8", None, keep_dims)
+        total = _sum(x, axes, f"{x.dtype.kind}8", keepdims=keep_dims)
         mean = (total - np.fmod(total, count or 1)) // (count or 1)
     else:
         mean = _wide_sum(x, axes, keep_dims) / count
@@ -152,9 +154,9 @@ _define_reduction("Sum", "numbers", accurate_sum, _sum_gradient)
 _define_reduction("Mean", "numbers", accurate_mean, _mean_gradient)
 
 
-def _product(x: Array, axes: Axes, keep_dims: bool) -> Any:
+def _product(x: Array, axes: Axes, keep_dims: Any) -> Any:
     wide = widened(x)
-    return np.multiply.reduce(wide, axes, wide.dtype, None, keep_dims).astype(x.dtype, copy=False)
+    return wide.prod(axes, wide.dtype, keepdims=keep_dims).astype(x.dtype, copy=False)
 
 
 def _product_gradient(call: Call, grad: Tensor) -> list[Tensor | None]:
@@ -176,14 +178,14 @@ def _product_gradient(call: Call, grad: Tensor) -> list[Tensor | None]:
 _define_reduction("Prod", "numbers", _product, _product_gradient)
 
 
-def _largest(x: Array, axes: Axes, keep_dims: bool) -> Any:
+def _largest(x: Array, axes: Axes, keep_dims: Any) -> Any:
     lowest = np.iinfo(x.dtype).min if is_integer(x) else -np.inf
-    return np.maximum.reduce(x, axes, None, None, keep_dims, lowest)
+    return x.max(axes, keepdims=keep_dims, initial=lowest)
 
 
-def _smallest(x: Array, axes: Axes, keep_dims: bool) -> Any:
+def _smallest(x: Array, axes: Axes, keep_dims: Any) -> Any:
     highest = np.iinfo(x.dtype).max if is_integer(x) else np.inf
-    return np.minimum.reduce(x, axes, None, None, keep_dims, highest)
+    return x.min(axes, keepdims=keep_dims, initial=highest)
 
 
 def _extreme_gradient(call: Call, grad: Tensor) -> list[Tensor | None]:
@@ -203,7 +205,7 @@ def _euclidean_norm(x: Array, axes: Axes, keep_dims: bool) -> Any:
     """Divides by the largest magnitude first, so that no square overflows or vanishes."""
     if is_integer(x):
         squares = np.square(x, dtype=np.float64)
-        return np.sqrt(np.add.reduce(squares, axes, keepdims=keep_dims)).astype(x.dtype)
+        return np.sqrt(_sum(squares, axes, keepdims=keep_dims)).astype(x.dtype)
     magnitudes = np.abs(widened(x))
     largest = _largest(magnitudes, axes, True)
     scale = np.where((largest > 0) & (largest < np.inf), largest, 1)

@@ -180,8 +180,11 @@ def _sorted_kernel(combine: np.ufunc, *, average: bool = False) -> Rule:
         starts = _run_starts(segment_ids)
         shape = (segment_ids[-1].item() + 1 if starts.size else 0, *data.shape[1:])
         require_memory(Fact(shape, T))
-        wide = widened(data)
-        merged = combine.reduceat(wide, starts, 0, wide.dtype)
+        if math.prod(data.shape[1:]) >= _WIDE_ROW:
+            _, merged = merge_equal_ids(combine, data, segment_ids)
+        else:
+            wide = widened(data)
+            merged = combine.reduceat(wide, starts, 0, wide.dtype)
         if average:
             sizes = np.diff(starts, append=len(data)).reshape(-1, *[1] * (data.ndim - 1))
             merged = (merged - np.fmod(merged, sizes)) // sizes if T.is_integer else merged / sizes

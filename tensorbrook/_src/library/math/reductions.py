@@ -34,7 +34,10 @@ def reduction_axes(x: Tensor, axis: Any) -> Tensor:
     if type(axis) is int and axis.bit_length() < 32:
         return building.int_vector(axis)
     if axis is not None:
-        return convert(axis, hint=dtypes.int32)
+        axes = convert(axis, hint=dtypes.int32)
+        if not axes.dtype.is_integer:
+            raise TypeError(f"`axis` must hold integers, but is {axis!r}.")
+        return axes
     rank = rank_of(x)
     if rank is None:
         return ops.Range(0, ops.Rank(x), 1)
