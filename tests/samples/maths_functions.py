@@ -73,6 +73,9 @@ SAMPLES = [
         a=np.array([1e-3, 0.5, 3, 200, 40, 1]),
         x=np.array([0.2, 1e-6, 20, 190, 3, 0]),
     ).options(gradient=False, rtol=1e-7),
+    sample(
+        "raw_ops.RandomGammaGrad", alpha=floats(0.1, 2, 50, 1), sample=floats(1e-9, 3, 45, 0)
+    ).options(gradient=False),
     sample(lambda tf, q: tf.math.zeta([[2.0], [3.5]], q), positive(3)),
     sample(lambda tf, x: tf.math.polygamma([[0.0], [1.0], [3.0]], x), positive(2)),
     sample("math.zeta", floats(1, 0.5, 2, 3, 2, 2.5), floats(1, 1, 0, -1, -1.5, -1.5)).options(

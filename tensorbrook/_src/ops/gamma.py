@@ -135,6 +135,21 @@ for _name, _types, _kernel, _gradient in [
     define_binary(_name, _types, in_float64(_kernel), _gradient, arguments="a: T, x: T -> z: T")
 
 
+def _sample_by_alpha(alpha: Array, sample: Array) -> Any:
+    """How a gamma sample moves with `alpha` while its quantile stays the same."""
+    density = np.exp((alpha - 1) * np.log(sample) - sample - _log_gamma(alpha))
+    return np.where(sample == 0, 0, -_lower_gamma_by_a(alpha, sample) / density)
+
+
+define_binary(
+    "RandomGammaGrad",
+    _FLOATS,
+    in_float64(_sample_by_alpha),
+    None,
+    arguments="alpha: T, sample: T -> output: T",
+)
+
+
 def _incomplete_beta_shape(*inputs: Fact) -> Shape:
     """The inputs that are not scalars have one shape."""
     shaped = [fact for fact in inputs if fact.shape != ()]
