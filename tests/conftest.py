@@ -3,7 +3,10 @@ import tempfile
 
 import pytest
 
+from tensorbrook._src.passes import driver
+
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+driver.verify_results = True
 
 
 @pytest.fixture(scope="session", autouse=True)
