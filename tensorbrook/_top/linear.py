@@ -1,4 +1,4 @@
-"""Top-level names for linear algebra."""
+"""Top-level names for linear algebra and random numbers."""
 
 from typing import TYPE_CHECKING
 
@@ -10,6 +10,9 @@ if TYPE_CHECKING:
         einsum as einsum,
         matmul as matmul,
         tensordot as tensordot,
+    )
+    from tensorbrook._src.library.random.stateless import (
+        random_index_shuffle as random_index_shuffle,
     )
 
 __getattr__, __dir__ = lazy_exports(__name__)

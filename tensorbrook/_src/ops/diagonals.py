@@ -38,7 +38,7 @@ def _band_part(x: Array, num_lower: Array, num_upper: Array) -> Array:
 
 def _expand_band_part(x: Tensor, num_lower: Tensor, num_upper: Tensor) -> Tensor:
     lower, upper = int(static_value(num_lower)), int(static_value(num_upper))
-    rows, columns = (ops.Range(0, matrices.extent_of(x, axis), 1) for axis in (-2, -1))
+    rows, columns = (ops.Range(0, building.extent(x, axis), 1) for axis in (-2, -1))
     offsets = columns - ops.ExpandDims(rows, 1)
     if lower >= 0:
         x = ops.SelectV2(offsets >= -lower, x, _zero(x.dtype.numpy))

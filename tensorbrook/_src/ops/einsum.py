@@ -116,7 +116,7 @@ def _operand_gradient(x: Tensor, term: str, operands: list[Tensor], terms: list[
     summed = unique(label for label in term if label not in elsewhere)
     if not summed:
         return contract([result], [kept], term)
-    extents = [matrices.extent_of(x, einsum_plan.label_axis(term, label)) for label in summed]
+    extents = [building.extent(x, einsum_plan.label_axis(term, label)) for label in summed]
     ones = ops.Fill(extents, np.ones((), x.dtype.numpy))
     return contract([result, ones], [kept, summed], term)
 

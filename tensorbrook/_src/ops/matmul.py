@@ -1,4 +1,4 @@
-"""Products of matrices, and of batches of them."""
+"""Products of matrices, of batches of them, and of vectors in space."""
 
 from __future__ import annotations
 
@@ -201,4 +201,28 @@ define(
     shape=_broadcasting_shape,
     kernel=_mixed_batch_matmul,
     gradient=_batch_matmul_gradient,
+)
+
+
+def _cross_shape(a: Fact, b: Fact) -> Shape:
+    shape = rules.merged_shape(a, b)
+    if shape is not None and shape[-1:] not in ((3,), (None,)):
+        raise ValueError(f"The last dimension must be 3, but the shape is {format_shape(shape)}")
+    return shape
+
+
+def _cross(a: Tensor, b: Tensor) -> Tensor:
+    def rolled(x: Tensor, places: int) -> Tensor:
+        return ops.ConcatV2([x[..., places:], x[..., :places]], -1)
+
+    return rolled(a, 1) * rolled(b, 2) - rolled(a, 2) * rolled(b, 1)
+
+
+define(
+    "Cross",
+    "a: T, b: T -> product: T",
+    "T: reals",
+    shape=_cross_shape,
+    expand=_cross,
+    gradient=lambda call, grad: [ops.Cross(call.inputs[1], grad), ops.Cross(grad, call.inputs[0])],
 )

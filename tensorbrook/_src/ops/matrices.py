@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from tensorbrook._src.core import shapes
 from tensorbrook._src.core.facts import Array, Fact
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Dims, Shape, format_shape
-from tensorbrook._src.core.tensor import Tensor, dims, rank_of
+from tensorbrook._src.core.tensor import Tensor, rank_of
 from tensorbrook._src.ops import building, rules
 
 Extent = int | None
@@ -45,19 +43,13 @@ def widened(x: Array) -> Array:
     return x.astype(np.float32) if x.dtype.itemsize == 2 and x.dtype.kind in "fV" else x
 
 
-def extent_of(x: Tensor, axis: int) -> Any:
-    """The length of an axis: an int if it is static, else a scalar tensor."""
-    shape = dims(x)
-    return ops.Shape(x)[axis] if shape is None or shape[axis] is None else shape[axis]
-
-
 def transpose(x: Tensor) -> Tensor:
     """Swaps the last two axes."""
     rank = rank_of(x)
     if rank is not None:
         return ops.Transpose(x, building.int_vector([*range(rank - 2), rank - 1, rank - 2]))
     axes = ops.Range(0, ops.Rank(x), 1)
-    return ops.Transpose(x, ops.ConcatV2([axes[:-2], axes[-1:], axes[-2:-1]], 0))
+    return ops.Transpose(x, ops.ConcatV2([axes[:-2], [axes[-1], axes[-2]]], 0))
 
 
 def adjoint(x: Tensor) -> Tensor:

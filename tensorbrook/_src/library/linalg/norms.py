@@ -23,9 +23,14 @@ def _all_axes(x: Tensor) -> Tensor:
     return ops.Range(0, ops.Rank(x), 1) if rank is None else building.int_vector(range(rank))
 
 
+def _euclidean_norm(x: Tensor, axes: Tensor, keepdims: bool) -> Tensor:
+    real = absolute(x) if x.dtype.is_complex else x
+    return building.cast(ops.EuclideanNorm(real, axes, keep_dims=keepdims), x.dtype)
+
+
 def _vector_norm(x: Tensor, order: Any, axes: Tensor, keepdims: bool) -> Tensor:
     if order in ("euclidean", 2):
-        return ops.EuclideanNorm(x, axes, keep_dims=keepdims)
+        return _euclidean_norm(x, axes, keepdims)
     if not isinstance(order, numbers.Real) or order <= 0:
         raise ValueError(f"`ord` must be 'euclidean' or a positive number, but is {order!r}.")
     sizes = absolute(x)
@@ -56,7 +61,7 @@ def _matrix_norm(x: Tensor, order: Any, axes: tuple[int, ...], keepdims: bool) -
     if order not in _MATRIX_ORDERS:
         raise ValueError(f"`ord` must be one of {_MATRIX_ORDERS} for matrices, but is {order!r}.")
     if order in ("euclidean", "fro"):
-        return ops.EuclideanNorm(x, building.int_vector(axes), keep_dims=keepdims)
+        return _euclidean_norm(x, building.int_vector(axes), keepdims)
     if order == 2:
         candidates = _spectral_norm(x, axes)
     else:

@@ -153,7 +153,10 @@ def _explicit_terms(equation: str) -> tuple[tuple[str, ...], str]:
     if "->" not in compact:
         once = sorted(c for c in compact if c.isalpha() and compact.count(c) == 1)
         compact += "->" + "..." * (ELLIPSIS in compact) + "".join(once)
-    return einsum_plan.parse(compact)
+    terms, output = einsum_plan.parse(compact)
+    if output != einsum_plan.unique(output):
+        raise ValueError(f"The output of the einsum equation {equation!r} repeats a label.")
+    return terms, output
 
 
 @functools.lru_cache(maxsize=512)
@@ -216,3 +219,9 @@ def matrix_transpose(a: Any, name: str = "matrix_transpose", conjugate: bool = F
 def adjoint(matrix: Any, name: str | None = None) -> Tensor:
     """The conjugate transpose of each matrix."""
     return matrix_transpose(matrix, conjugate=True)
+
+
+@api
+def cross(a: Any, b: Any, name: str | None = None) -> Tensor:
+    """The cross products of vectors along the last axis, which has length 3."""
+    return ops.Cross(a, b)
