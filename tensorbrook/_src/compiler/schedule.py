@@ -92,6 +92,7 @@ def _order(
     # A product runs where the program had it, while its operands are in cache, and what it waits
     # for is brought forward with it.
     urgency = {group: (group.product or group.root).index for group in groups}
+    urgency |= dict.fromkeys(checks, -1)  # Every update in place waits for them.
     for group in reversed(groups):
         for earlier in needs[group] | prefers[group]:
             urgency[earlier] = min(urgency[earlier], urgency[group])

@@ -124,8 +124,10 @@ def _convert_unbound(value: Any, attr: Any) -> Tensor:
     tensor = convert(value)
     if attr.allowed is None or tensor.dtype in attr.allowed or isinstance(value, np.ndarray):
         return tensor
-    # An empty list is float32, and Python's integers are int32, only for want of a reason.
-    return convert(value, hint=attr.default if isinstance(attr.default, DType) else attr.allowed[0])
+    if isinstance(attr.default, DType):
+        return convert(value, hint=attr.default)
+    # An empty list is float32 only for want of a reason.
+    return convert(value, hint=attr.allowed[0]) if 0 in (tensor._dims or ()) else tensor
 
 
 def out_of_scope(tensor: Tensor) -> TypeError:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import functools
 import sys
-import time
 from collections.abc import Callable, Hashable, Sequence
+from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
 from tensorbrook._src.core import context, dtypes, errors, settings, shapes
@@ -77,9 +77,9 @@ class GraphFunction:
                 self._only_runner = entry.run
         if entry.run is not None:
             return entry.run(values)
-        interpreter, start = self._interpreter, time.perf_counter()
+        interpreter, start = self._interpreter, perf_counter()
         results = interpreter.run(values)
-        entry.seconds_left -= time.perf_counter() - start
+        entry.seconds_left -= perf_counter() - start
         return results
 
     def explain(self, values: Sequence[Any]) -> str:

@@ -88,17 +88,20 @@ class _Emitter:
         self.lanes = target.vector_bytes // 4
         if all(each.dtype.size == 8 or each.dtype.is_bool for each in self.instructions):
             self.lanes //= 2
-        for each in self.instructions:  # Two lanes of a scatter might hit the same element.
-            if each.op == "store" and not all(
-                self.instructions[i].per_row for i in each.operands[1:]
-            ):
-                self.lanes = 1
+        if any(map(self._lanes_may_collide, self.instructions)):
+            self.lanes = 1
         self.rank = 1 if kernel.row_axes is None else len(kernel.row_axes) + 2
         self.failed = Variable(code.constant(I1, 0))
         self.per_row: dict[int, Value] = {}
         self.row_starts: dict[int, Value] = {}
         self.column_strides: dict[int, Value] = {}
         self.starts_part: dict[int, Value] = {}
+
+    def _lanes_may_collide(self, each: Instruction) -> bool:
+        """Whether it is a scatter that can send two columns of a row to the same element."""
+        if each.op != "store" or each.per_row or len(each.operands) < 2:
+            return False
+        return not (self.instructions[each.operands[1]].per_row and each.detail.step)
 
     def emit(self) -> None:
         first_row, end_row, _, _ = self.bounds
@@ -159,7 +162,9 @@ class _Emitter:
             self.instructions[i].op in _REPEATABLE | _SINKS | {"reduce"} for i in sweep.body
         )
         if reductions and is_light and len(sweep.body) <= _SHORT_SWEEP and lanes > 1:
-            lanes = max(lanes, min(4 * lanes // len(reductions[:2]), self.kernel.column_multiple))
+            wide = 4 * lanes // len(reductions[:2])
+            is_long = any(each.op == "store_part" for each in self.instructions)
+            lanes = wide if is_long else max(lanes, min(wide, self.kernel.column_multiple))
         shared = {
             i: self.per_row[i].splat(lanes)
             for index in sweep.body
