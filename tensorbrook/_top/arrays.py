@@ -28,6 +28,13 @@ if TYPE_CHECKING:
         unravel_index as unravel_index,
         where as where,
     )
+    from tensorbrook._src.library.arrays.initializers import (
+        constant_initializer as constant_initializer,
+        ones_initializer as ones_initializer,
+        random_normal_initializer as random_normal_initializer,
+        random_uniform_initializer as random_uniform_initializer,
+        zeros_initializer as zeros_initializer,
+    )
     from tensorbrook._src.library.arrays.joining import (
         concat as concat,
         dynamic_partition as dynamic_partition,
@@ -60,11 +67,9 @@ if TYPE_CHECKING:
         broadcast_to as broadcast_to,
         ensure_shape as ensure_shape,
         expand_dims as expand_dims,
-        get_static_value as get_static_value,
         guarantee_const as guarantee_const,
         identity as identity,
         identity_n as identity_n,
-        is_tensor as is_tensor,
         rank as rank,
         reshape as reshape,
         shape as shape,

@@ -105,6 +105,8 @@ def gather_nd(
             )
         params.shape[:batch_dims].merge_with(indices.shape[:batch_dims])
         indices = _with_batch_coordinates(indices, batch_dims)
+    elif hasattr(params, "gather_nd") and not bad_indices_policy:
+        return params.gather_nd(indices)  # type: ignore[no-any-return]
     return ops.GatherNd(params, indices, bad_indices_policy=bad_indices_policy)
 
 
@@ -166,7 +168,7 @@ def tensor_scatter_nd_max(
 
 @api
 def where(condition: Any, x: Any = None, y: Any = None, name: str | None = None) -> Tensor:
-    """`x` where `condition` holds and `y` elsewhere; without them, the coordinates where it holds."""
+    """`x` where `condition` holds and `y` elsewhere; without them, where it holds."""
     if x is None and y is None:
         return ops.Where(condition)
     if x is None or y is None:

@@ -12,7 +12,7 @@ from tensorbrook._src.core.composite import CompositeTensor
 from tensorbrook._src.core.conversion import convert, is_tensor_like
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import TensorShape
-from tensorbrook._src.core.tensor import EagerTensor, Tensor, rank_of
+from tensorbrook._src.core.tensor import Tensor, rank_of
 from tensorbrook._src.library.creation import as_integers
 
 
@@ -129,23 +129,3 @@ def stop_gradient(input: Any, name: str | None = None) -> Any:
 def guarantee_const(input: Any, name: str | None = None) -> Tensor:
     """The same value, with the promise that it is the same in every run."""
     return ops.GuaranteeConst(input)
-
-
-def is_tensor(x: Any) -> bool:
-    """Whether `x` is a tensor, a variable, or a sparse, ragged or sliced tensor."""
-    return is_tensor_like(x) or (isinstance(x, CompositeTensor) and hasattr(x, "dtype"))
-
-
-def get_static_value(tensor: Any, partial: bool = False) -> Any:
-    """The NumPy value of a tensor if it is known without running a graph, else None.
-
-    With `partial`, an integer tensor of which some elements are known has None for the others.
-    """
-    if not isinstance(tensor, Tensor):
-        return None if is_tensor(tensor) else tensor
-    fact = tensor._fact
-    if fact.value is not None:
-        return tensor.numpy() if isinstance(tensor, EagerTensor) else fact.value.copy()
-    if partial and fact.partial and any(item is not None for item in fact.partial):
-        return np.array(fact.partial, object).reshape(fact.shape)  # type: ignore[arg-type]
-    return None
