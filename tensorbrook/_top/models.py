@@ -7,6 +7,7 @@ from tensorbrook._src.exports import lazy_exports
 if TYPE_CHECKING:
     from tensorbrook import (
         nn as nn,
+        quantization as quantization,
     )
     from tensorbrook._src.library.clipping import (
         clip_by_global_norm as clip_by_global_norm,

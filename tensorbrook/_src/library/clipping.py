@@ -57,7 +57,7 @@ def clip_by_norm(t: Any, clip_norm: Any, axes: Any = None, name: str | None = No
     positive = squares > 0
     norm = ops.SelectV2(positive, ops.Sqrt(ops.SelectV2(positive, squares, 1)), squares)
     limit = ops.Maximum(convert(clip_norm, hint=values.dtype), 0)
-    result = values * limit / ops.Maximum(norm, limit)
+    result = ops.DivNoNan(values * limit, ops.Maximum(norm, limit))
     _require_shape_kept(values, result)
     return _like(t, result)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from tensorbrook._src.core import shapes
@@ -130,6 +131,14 @@ _define_activation(
     lambda xp, grad, x: grad / xp.square(abs(x) + 1),
     curvature=lambda x: ops.Sign(x) * -2 / (abs(x) + 1) ** 3,
 )
+
+
+def gelu(x: Tensor, approximate: bool) -> Tensor:
+    """Not an op of TensorFlow's, so it is written as few ops with a short gradient."""
+    if approximate:
+        slope = math.sqrt(2 / math.pi)
+        return x * (ops.Tanh(x * (ops.Square(x) * (0.044715 * slope) + slope)) * 0.5 + 0.5)
+    return x * (ops.Erfc(x * -math.sqrt(0.5)) * 0.5)
 
 
 def _clip_shape(t: Fact, *limits: Fact) -> Shape:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import numpy as np
+from typing import Any
 
 from tensorbrook._src.core import shapes
 from tensorbrook._src.core.facts import Array, Fact
@@ -11,6 +11,7 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape, format_shape
 from tensorbrook._src.core.tensor import Tensor, rank_of
 from tensorbrook._src.ops import building, rules
+from tensorbrook._src.ops.reductions import accurate_sum
 
 _ATTRIBUTES = "T: numbers; data_format: 'NHWC' | 'NCHW' = 'NHWC'"
 
@@ -80,10 +81,8 @@ def _bias_add_grad_shape(grad: Fact, *, data_format: str) -> Shape:
     return (None if grad.shape is None else grad.shape[channel_axis(len(grad.shape), data_format)],)
 
 
-def sum_per_channel(x: Array, data_format: str) -> Array:
-    """Sums over all axes but the channels', in a dtype wide enough not to drift."""
-    wide = x.dtype if x.dtype.kind in "iu" else np.result_type(x.dtype, np.float64)
-    return np.add.reduce(x, other_axes(x.ndim, data_format), wide)  # type: ignore[no-any-return]
+def _bias_add_grad(grad: Array, *, data_format: str) -> Any:
+    return accurate_sum(grad, other_axes(grad.ndim, data_format))
 
 
 def _expand_bias_add_grad(grad: Tensor, *, data_format: str) -> Tensor:
@@ -101,7 +100,7 @@ _BIAS_ADD_GRAD = define(
     "out_backprop: T -> output: T",
     _ATTRIBUTES,
     shape=_bias_add_grad_shape,
-    kernel=lambda grad, *, data_format: sum_per_channel(grad, data_format).astype(grad.dtype),
+    kernel=_bias_add_grad,
     expand=_expand_bias_add_grad,
     gradient=_bias_add_grad_gradient,
 )

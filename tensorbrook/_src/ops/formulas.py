@@ -17,11 +17,13 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.ops import building
 
-_OPS_BY_NUMPY_NAME = {"where": "SelectV2", "power": "Pow"}
+_OPS_BY_NUMPY_NAME = {"where": "SelectV2"}
 
 
 class TensorMaths:
     """NumPy's elementwise functions, as ops."""
+
+    astype = staticmethod(building.cast)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(ops, _OPS_BY_NUMPY_NAME.get(name, name.capitalize()))
@@ -46,7 +48,7 @@ def widen(array: Array) -> Array:
 
 def _run_widened(kernel: Rule, *arrays: Array, **attrs: Any) -> Any:
     dtype = arrays[0].dtype
-    if dtype.itemsize != 2 or dtype.kind in "iu":
+    if not is_half(dtype):
         return kernel(*arrays, **attrs)
     result = kernel(*map(widen, arrays), **attrs)
     if isinstance(result, list):
@@ -54,11 +56,16 @@ def _run_widened(kernel: Rule, *arrays: Array, **attrs: Any) -> Any:
     return result.astype(dtype)
 
 
+def with_attributes_of(model: Rule, rule: Rule, *first: Any) -> Rule:
+    """`rule`, given `first` and then the inputs, and the attributes that `model` asks for."""
+    wrapper: Any = functools.partial(rule, *first)
+    wrapper.__code__ = model.__code__  # Where `bind_attrs` looks for their names.
+    return wrapper  # type: ignore[no-any-return]
+
+
 def widened(kernel: Rule) -> Rule:
     """Makes a kernel work in float32 when its first input holds 16-bit floats."""
-    wrapper: Any = functools.partial(_run_widened, kernel)
-    wrapper.__code__ = kernel.__code__  # Which tells dispatch the attributes to pass.
-    return wrapper  # type: ignore[no-any-return]
+    return with_attributes_of(kernel, _run_widened, kernel)
 
 
 def from_formula(formula: Rule) -> dict[str, Rule]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 from tensorbrook._src.core import dtypes
@@ -11,7 +10,7 @@ from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.library.nn.axes import move_from_last, move_to_last
-from tensorbrook._src.ops import building
+from tensorbrook._src.ops import activations, building
 
 
 @api
@@ -81,10 +80,7 @@ def gelu(features: Any, approximate: bool = False, name: str | None = None) -> T
     x = convert(features)
     if not x.dtype.is_floating:
         raise ValueError(f"`features` must be floating point, but has dtype {x.dtype.name}.")
-    if approximate:
-        slope = math.sqrt(2 / math.pi)
-        return x * (ops.Tanh(x * (ops.Square(x) * (0.044715 * slope) + slope)) * 0.5 + 0.5)
-    return x * (ops.Erfc(x * -math.sqrt(0.5)) * 0.5)
+    return activations.gelu(x, approximate)
 
 
 @api

@@ -2,26 +2,18 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 from tensorbrook._src.core import dtypes, errors
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.registry import ops
-from tensorbrook._src.core.shapes import is_static
-from tensorbrook._src.core.tensor import Tensor, dims, rank_of, static_value
+from tensorbrook._src.core.tensor import Tensor, rank_of, static_value
 from tensorbrook._src.ops import building
 
 
 def all_axes(x: Tensor) -> Tensor:
     rank = rank_of(x)
     return ops.Range(0, ops.Rank(x), 1) if rank is None else building.int_vector(range(rank))
-
-
-def extent(x: Tensor, axis: int) -> Any:
-    """The size of an axis: a Python integer if it is known, else a tensor."""
-    known = x.shape[axis]
-    return ops.Shape(x)[axis] if known is None else known
 
 
 def _position(x: Tensor, axis: Any) -> Any:
@@ -60,15 +52,9 @@ def _transpose(x: Tensor, position: Any, inverse: bool) -> Tensor:
 
 def leading_shape(x: Tensor) -> Tensor:
     """The shape of `x` without its last axis."""
-    shape = dims(x)
-    if shape is not None and is_static(shape[:-1]):
-        return building.int_vector(shape[:-1])
-    return ops.Shape(x)[:-1]
+    return building.joined(building.extents(x, stop=-1))
 
 
 def as_rows(x: Tensor) -> Tensor:
     """`x` as a matrix that keeps its last axis."""
-    shape = dims(x)
-    if shape and is_static(shape):
-        return ops.Reshape(x, building.int_vector([math.prod(shape[:-1]), shape[-1]]))
-    return ops.Reshape(x, [ops.Prod(leading_shape(x), 0), extent(x, -1)])
+    return ops.Reshape(x, [building.extent_product(x, stop=-1), building.extent(x, -1)])

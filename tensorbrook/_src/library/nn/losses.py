@@ -11,7 +11,7 @@ from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import is_static
 from tensorbrook._src.core.tensor import Tensor, dims, rank_of, static_value
-from tensorbrook._src.library.nn.axes import all_axes, as_rows, extent, leading_shape, move_to_last
+from tensorbrook._src.library.nn.axes import all_axes, as_rows, leading_shape, move_to_last
 from tensorbrook._src.ops import building
 
 
@@ -157,7 +157,7 @@ def compute_average_loss(
     elif rank_of(losses) == 0:
         raise errors.invalid_argument("A scalar loss has no batch size: give `global_batch_size`.")
     else:
-        size = convert(extent(losses, 0))
+        size = convert(building.extent(losses, 0))
     return ops.DivNoNan(ops.Sum(losses, all_axes(losses)), building.cast(size, losses.dtype))
 
 
@@ -165,4 +165,4 @@ def compute_average_loss(
 def scale_regularization_loss(regularization_loss: Any) -> Tensor:
     """This replica's share of the summed losses. There is one replica, so it is all of it."""
     losses = convert(regularization_loss)
-    return ops.Sum(losses, all_axes(losses)) / 1
+    return ops.Sum(losses, all_axes(losses))
