@@ -17,6 +17,7 @@ class SparseTensor(CompositeTensor):
     """A tensor of shape `dense_shape` that is zero but for `values`, which lie at `indices`."""
 
     __array_priority__ = 100
+    _overrides_module = "tensorbrook._src.library.sparse.overrides"
 
     def __init__(self, indices: Any, values: Any, dense_shape: Any) -> None:
         self._indices = convert(indices, dtypes.int64)

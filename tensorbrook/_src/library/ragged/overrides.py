@@ -1,0 +1,199 @@
+"""What the functions of dense tensors do when given a RaggedTensor."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from tensorbrook._src.core import dtypes
+from tensorbrook._src.core.registry import ops
+from tensorbrook._src.library import clipping, creation
+from tensorbrook._src.library.arrays import indexing, joining as dense_joining, ordering, shaping
+from tensorbrook._src.library.linalg import products as dense_products
+from tensorbrook._src.library.math import (
+    bitwise,
+    casting,
+    counting,
+    elementwise,
+    reductions as dense_reductions,
+    segments,
+    special,
+)
+from tensorbrook._src.library.nn import activations, dropout, embeddings, losses
+from tensorbrook._src.library.overriding import Function, override_on_values, override_with
+from tensorbrook._src.library.ragged import (
+    broadcasting,
+    gathering,
+    joining,
+    products,
+    reductions,
+    shape as ragged_shape,
+    text,
+)
+from tensorbrook._src.library.ragged.creation import map_flat_values
+from tensorbrook._src.library.ragged.shape import DynamicRaggedShape
+from tensorbrook._src.library.ragged.tensor import RaggedTensor, is_ragged, partitioned
+from tensorbrook._src.library.sparse.counting import dense_bincount
+from tensorbrook._src.library.strings import elementwise as strings
+from tensorbrook._src.library.vectors import known_integer, positive_axis
+
+# By module, the functions that treat each element of their first argument on its own.
+_UNARY = {
+    activations: "elu gelu leaky_relu relu relu6 selu silu softplus softsign",
+    bitwise: "invert",
+    casting: "cast saturate_cast",
+    clipping: "clip_by_value",
+    creation: "ones_like zeros_like",
+    elementwise: """abs acos acosh angle asin asinh atan atanh ceil conj cos cosh erf erfc exp expm1
+        floor imag is_finite is_inf is_nan log log1p log_sigmoid logical_not negative real
+        reciprocal reciprocal_no_nan rint round rsqrt sigmoid sign sin sinh sqrt square tan tanh""",
+    shaping: "bitcast",
+    special: """bessel_i0 bessel_i0e bessel_i1 bessel_i1e bessel_j0 bessel_j1 bessel_k0 bessel_k0e
+        bessel_k1 bessel_k1e bessel_y0 bessel_y1 dawsn digamma erfcinv erfinv expint fresnel_cos
+        fresnel_sin lgamma ndtri spence""",
+    strings: """as_string length lower regex_full_match regex_replace strip substr to_hash_bucket
+        to_hash_bucket_fast to_hash_bucket_strong to_number unicode_script unicode_transcode
+        upper""",
+}
+# Those that broadcast their first two arguments against each other.
+_BINARY = {
+    bitwise: "bitwise_and bitwise_or bitwise_xor left_shift right_shift",
+    elementwise: """add atan2 complex divide divide_no_nan equal floordiv floormod greater
+        greater_equal less less_equal logical_and logical_or logical_xor maximum minimum multiply
+        multiply_no_nan nextafter not_equal pow realdiv scalar_mul squared_difference subtract
+        truediv truncatediv truncatemod xdivy xlog1py xlogy""",
+    losses: "sigmoid_cross_entropy_with_logits",
+    special: "zeta",
+}
+
+
+def _size(input: RaggedTensor, out_type: Any = None) -> Any:
+    return shaping.size(input.flat_values, out_type or dtypes.int32)
+
+
+def _shape(input: RaggedTensor, out_type: Any = None) -> DynamicRaggedShape:
+    return ragged_shape.shape_of_ragged(input, dtypes.as_dtype(out_type or dtypes.int32))
+
+
+def _one_hot(indices: RaggedTensor, axis: Any = None, **options: Any) -> Any:
+    if axis is not None and axis != -1:
+        rank = indices.shape.rank
+        axis = positive_axis(axis, rank and rank + 1) - indices.ragged_rank
+        if axis < 1:
+            raise ValueError("`axis` must come after the ragged dimensions of `indices`.")
+    return indices.with_flat_values(indexing.one_hot(indices.flat_values, axis=axis, **options))
+
+
+def _dynamic_partition(data: Any, partitions: Any, num_partitions: int) -> list[Any]:
+    stacked = joining.stack_dynamic_partitions(data, partitions, num_partitions)
+    return [stacked[part] for part in range(known_integer(num_partitions, "num_partitions"))]
+
+
+def _matmul(a: Any, b: Any, **options: Any) -> Any:
+    flipped = (options.get(f"transpose_{side}") or options.get(f"adjoint_{side}") for side in "ab")
+    of_dense = functools.partial(dense_products.matmul, **options)
+    return products.matmul(of_dense, a, b, *map(bool, flipped))
+
+
+def _dropping(of_dense: Function) -> Function:
+    def function(x: RaggedTensor, noise_shape: Any = None, **options: Any) -> Any:
+        if noise_shape is not None:
+            raise ValueError("`noise_shape` does not apply to a RaggedTensor.")
+        return x.with_flat_values(of_dense(x.flat_values, **options))
+
+    return function
+
+
+def _embedding_lookup(params: Any, ids: Any, max_norm: Any = None) -> Any:
+    if not is_ragged(ids):
+        raise TypeError("An embedding table cannot be a RaggedTensor; only its ids can.")
+    return ids.with_flat_values(embeddings.embedding_lookup(params, ids.flat_values, max_norm))
+
+
+def _on_sparse(of_sparse: Function) -> Function:
+    return lambda **arguments: of_sparse(
+        **{name: x.to_sparse() if is_ragged(x) else x for name, x in arguments.items()}
+    )
+
+
+def _by_segment(combine: Function) -> Function:
+    return functools.partial(reductions.by_segment, combine)
+
+
+def _filling(of_dense: Function, parameter: str) -> Function:
+    def function(**arguments: Any) -> Any:
+        shape = arguments.pop(parameter)
+        return partitioned(of_dense(shape.inner_shape, **arguments), *shape.row_partitions)
+
+    return function
+
+
+_SPECIAL: dict[Any, Function] = {
+    activations.log_softmax: functools.partial(reductions.normalize, activations.log_softmax, True),
+    activations.softmax: functools.partial(reductions.normalize, activations.softmax, False),
+    counting.bincount: dense_bincount,
+    dense_joining.concat: joining.concat,
+    dense_joining.dynamic_partition: _dynamic_partition,
+    dense_joining.split: joining.split,
+    dense_joining.stack: joining.stack,
+    dense_joining.tile: joining.tile,
+    dense_products.matmul: _matmul,
+    dense_reductions.cumsum: reductions.cumsum,
+    dense_reductions.reduce_all: reductions.reduce_all,
+    dense_reductions.reduce_any: reductions.reduce_any,
+    dense_reductions.reduce_max: reductions.reduce_max,
+    dense_reductions.reduce_mean: reductions.reduce_mean,
+    dense_reductions.reduce_min: reductions.reduce_min,
+    dense_reductions.reduce_prod: reductions.reduce_prod,
+    dense_reductions.reduce_std: reductions.reduce_std,
+    dense_reductions.reduce_sum: reductions.reduce_sum,
+    dense_reductions.reduce_variance: reductions.reduce_variance,
+    dropout.dropout: _dropping(dropout.dropout),
+    dropout.stateless_dropout: _dropping(dropout.stateless_dropout),
+    elementwise.add_n: lambda inputs: map_flat_values(elementwise.add_n, inputs),
+    embeddings.embedding_lookup: _embedding_lookup,
+    embeddings.embedding_lookup_sparse: _on_sparse(embeddings.embedding_lookup_sparse),
+    embeddings.safe_embedding_lookup_sparse: _on_sparse(embeddings.safe_embedding_lookup_sparse),
+    indexing.boolean_mask: gathering.flattening_mask,
+    indexing.gather: gathering.gather,
+    indexing.gather_nd: gathering.gather_nd,
+    indexing.one_hot: _one_hot,
+    indexing.where: gathering.where,
+    ordering.reverse: joining.reverse,
+    segments.unsorted_segment_max: _by_segment(segments.unsorted_segment_max),
+    segments.unsorted_segment_mean: _by_segment(reductions.segment_mean),
+    segments.unsorted_segment_min: _by_segment(segments.unsorted_segment_min),
+    segments.unsorted_segment_prod: _by_segment(segments.unsorted_segment_prod),
+    segments.unsorted_segment_sqrt_n: _by_segment(reductions.segment_sqrt_n),
+    segments.unsorted_segment_sum: _by_segment(segments.unsorted_segment_sum),
+    shaping.broadcast_to: ragged_shape.broadcast_to,
+    shaping.expand_dims: joining.expand_dims,
+    shaping.rank: lambda input: ops.Rank(input.flat_values) + input.ragged_rank,
+    shaping.reshape: ragged_shape.reshape,
+    shaping.shape: _shape,
+    shaping.size: _size,
+    shaping.squeeze: joining.squeeze,
+    strings.join: text.join,
+    strings.reduce_join: text.reduce_join,
+}
+_GIVEN_A_RAGGED_SHAPE: dict[Any, Function] = {
+    creation.fill: _filling(creation.fill, "dims"),
+    creation.ones: _filling(creation.ones, "shape"),
+    creation.zeros: _filling(creation.zeros, "shape"),
+    shaping.broadcast_to: ragged_shape.broadcast_to,
+    shaping.reshape: ragged_shape.reshape,
+}
+
+
+def _register() -> None:
+    for count, table in [(1, _UNARY), (2, _BINARY)]:
+        for module, names in table.items():
+            for name in names.split():
+                public = getattr(module, name)
+                override_on_values(public, RaggedTensor, broadcasting.elementwise, count)
+    for kind, functions in [(RaggedTensor, _SPECIAL), (DynamicRaggedShape, _GIVEN_A_RAGGED_SHAPE)]:
+        for public, function in functions.items():
+            override_with(public, kind, function)
+
+
+_register()
