@@ -29,7 +29,6 @@ if TYPE_CHECKING:
         DataLossError as DataLossError,
         DeadlineExceededError as DeadlineExceededError,
         FailedPreconditionError as FailedPreconditionError,
-        InaccessibleTensorError as InaccessibleTensorError,
         InternalError as InternalError,
         InvalidArgumentError as InvalidArgumentError,
         NotFoundError as NotFoundError,

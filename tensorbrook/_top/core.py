@@ -5,8 +5,17 @@ from typing import TYPE_CHECKING
 from tensorbrook._src.exports import lazy_exports
 
 if TYPE_CHECKING:
-    from tensorbrook import errors as errors, nest as nest, raw_ops as raw_ops
+    from tensorbrook import (
+        config as config,
+        debugging as debugging,
+        errors as errors,
+        experimental as experimental,
+        nest as nest,
+        raw_ops as raw_ops,
+        test as test,
+    )
     from tensorbrook._src.core.composite import (
+        NoneTensorSpec as NoneTensorSpec,
         TensorSpec as TensorSpec,
         TypeSpec as TypeSpec,
         type_spec_from_value as type_spec_from_value,
@@ -43,7 +52,27 @@ if TYPE_CHECKING:
         IndexedSlicesSpec as IndexedSlicesSpec,
     )
     from tensorbrook._src.core.shapes import TensorShape as TensorShape
-    from tensorbrook._src.core.tensor import Tensor as Tensor
+    from tensorbrook._src.core.tensor import (
+        Tensor as Tensor,
+        is_symbolic_tensor as is_symbolic_tensor,
+    )
+    from tensorbrook._src.library.critical_section import CriticalSection as CriticalSection
+    from tensorbrook._src.library.debugging.assertions import (
+        Assert as Assert,
+        assert_equal as assert_equal,
+        assert_greater as assert_greater,
+        assert_less as assert_less,
+    )
+    from tensorbrook._src.library.debugging.structure import assert_rank as assert_rank
+    from tensorbrook._src.library.devices import DeviceSpec as DeviceSpec, device as device
+    from tensorbrook._src.library.printing import (
+        get_logger as get_logger,
+        timestamp as timestamp,
+    )
+    from tensorbrook._src.library.python_functions import (
+        numpy_function as numpy_function,
+        py_function as py_function,
+    )
     from tensorbrook._src.state.creation import (
         VariableAggregation as VariableAggregation,
         VariableSynchronization as VariableSynchronization,

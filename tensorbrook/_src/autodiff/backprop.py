@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorbrook._src.core import context
+from tensorbrook._src.core import context, dispatch
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.indexed_slices import IndexedSlices
 from tensorbrook._src.core.op import Attrs, Call, Op, no_gradient
@@ -37,13 +37,13 @@ class Tape:
 
     def watch_variable(self, variable: Any) -> None:
         self.variables[id(variable)] = variable
-        self.watch(variable.handle)
+        self.watch(dispatch.substitute(variable.handle))
 
     def tracks(self, tensor: Tensor) -> bool:
         return id(tensor) in self._tracked
 
     def variable_accessed(self, variable: Any) -> None:
-        if self._watch_variables and variable.trainable:
+        if self._watch_variables and id(variable) not in self.variables and variable.trainable:
             self.watch_variable(variable)
 
     def record(
@@ -171,7 +171,7 @@ def _gradient_of_expansion(op: Op, call: Call, grads: list[Any]) -> list[Gradien
     for tensor, needed in zip(inputs, call.needs, strict=True):
         if needed:
             tape.watch(tensor)
-    with context.scoped(recorders=(*context.local.state.recorders, tape)):
+    with context.scoped(recorders=(tape, *context.local.state.recorders)):
         outputs = op.call_rule(op.expand, inputs, call.attrs)
     if outputs is NotImplemented:
         raise LookupError(f"No gradient is defined for op {op.name} with these arguments.")

@@ -72,6 +72,13 @@ class TypeSpec:
             result = type(self)(*parts)
         return result
 
+    def most_specific_compatible_type(self, other: TypeSpec) -> Any:
+        """The narrowest spec that covers this one and `other`."""
+        result = self.most_specific_common_supertype([other])
+        if result is None:
+            raise ValueError(f"No TypeSpec covers both {self!r} and {other!r}.")
+        return result
+
     def is_subtype_of(self, other: Any) -> bool:
         return isinstance(other, TypeSpec) and other.most_specific_common_supertype([self]) == other
 
@@ -113,6 +120,15 @@ class TensorSpec(TypeSpec):
     def _serialize(self) -> tuple[Any, ...]:
         return self.shape, self.dtype, self.name
 
+    def is_compatible_with(self, spec_or_tensor: Any) -> bool:
+        """Whether some tensor fits both this and a spec, tensor or variable."""
+        other = spec_or_tensor
+        if isinstance(other, CompositeTensor | TypeSpec) and not isinstance(other, TensorSpec):
+            return False
+        return getattr(other, "dtype", None) is self.dtype and self.shape.is_compatible_with(
+            other.shape
+        )
+
     def _paired_parts(self, other: Any) -> list[tuple[Any, Any]]:
         # A name is a label: it never makes two specs incompatible.
         return [(self.shape, other.shape), (self.dtype, other.dtype), (self.name, self.name)]
@@ -131,10 +147,33 @@ class TensorSpec(TypeSpec):
         return f"TensorSpec(shape={self.shape}, dtype={self.dtype!r}, name={self.name!r})"
 
 
+class NoneTensorSpec(TypeSpec):
+    """Describes None, which is made of no tensors."""
+
+    @property
+    def value_type(self) -> type:
+        return type(None)
+
+    def _serialize(self) -> tuple[Any, ...]:
+        return ()
+
+    @property
+    def _component_specs(self) -> Any:
+        return []
+
+    def _to_components(self, value: Any) -> Any:
+        return []
+
+    def _from_components(self, components: Any) -> Any:
+        return None
+
+
 def type_spec_from_value(value: Any) -> TypeSpec:
     """The spec that describes `value` exactly."""
     from tensorbrook._src.core.conversion import convert
 
+    if value is None:
+        return NoneTensorSpec()
     if hasattr(value, "_type_spec"):
         return value._type_spec  # type: ignore[no-any-return]
     try:

@@ -43,7 +43,7 @@ class DType:
 
     @property
     def as_numpy_dtype(self) -> Any:
-        return self.numpy.type
+        return object if self is string else self.numpy.type
 
     @property
     def as_datatype_enum(self) -> int:
@@ -95,6 +95,12 @@ class DType:
 
     def is_compatible_with(self, other: Any) -> builtins.bool:
         return self is as_dtype(other)
+
+    def is_subtype_of(self, other: Any) -> builtins.bool:
+        return self == other  # type: ignore[no-any-return]
+
+    def most_specific_common_supertype(self, types: Any) -> DType | None:
+        return self if all(self == other for other in types) else None
 
     def __eq__(self, other: object) -> builtins.bool:
         if type(other) is DType or other is None:
@@ -183,7 +189,9 @@ def as_dtype(type_value: Any) -> DType:
         found = _BY_CODE.get(type_value)
     elif isinstance(type_value, type) and type_value in _PYTHON_TYPES:
         found = _PYTHON_TYPES[type_value]
-    elif isinstance(type_value, type | np.dtype):
+    elif isinstance(type_value, np.dtype) or (
+        isinstance(type_value, type) and issubclass(type_value, np.generic)
+    ):
         found = from_numpy(np.dtype(type_value))
     elif isinstance(getattr(type_value, "dtype", None), np.dtype):
         found = from_numpy(type_value.dtype)

@@ -175,3 +175,15 @@ def invalid_argument(message: str) -> InvalidArgumentError:
 
 def unimplemented(message: str) -> UnimplementedError:
     return UnimplementedError(None, None, message)
+
+
+def from_os_error(error: OSError) -> OpError:
+    """The error of TensorFlow's that stands for one from the operating system."""
+    kinds: dict[type, type[_CodedError]] = {
+        FileNotFoundError: NotFoundError,
+        FileExistsError: AlreadyExistsError,
+        PermissionError: PermissionDeniedError,
+        IsADirectoryError: FailedPreconditionError,
+        NotADirectoryError: FailedPreconditionError,
+    }
+    return kinds.get(type(error), UnknownError)(None, None, str(error))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import operator
+from collections.abc import Callable
 from typing import Any
 
 from tensorbrook._src.core import dtypes
@@ -11,6 +13,11 @@ from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import TensorShape
 from tensorbrook._src.core.tensor import Tensor, rank_of
+
+
+def _densely(function: Callable[[Any, Any], Any]) -> tuple[Any, Any]:
+    """An operator and its reflection, for results that are not zero outside the listed rows."""
+    return (lambda x, y: function(convert(x), y)), (lambda x, y: function(y, convert(x)))
 
 
 class IndexedSlices(CompositeTensor):
@@ -46,18 +53,20 @@ class IndexedSlices(CompositeTensor):
     def __tf_tensor__(self, dtype: DType | None = None, name: str | None = None) -> Tensor:
         if self.dense_shape is None:
             raise ValueError("IndexedSlices without a dense_shape cannot become a tensor.")
-        return ops.UnsortedSegmentSum(self.values, self.indices, self.dense_shape[0])
+        rows = (self.dense_shape._fact.integers() or (None,))[0]
+        count = self.dense_shape[0] if rows is None else rows
+        return ops.UnsortedSegmentSum(self.values, self.indices, count)
 
-    def _with_values(self, values: Tensor) -> IndexedSlices:
+    def with_values(self, values: Tensor) -> IndexedSlices:
         return IndexedSlices(values, self.indices, self.dense_shape)
 
     def __neg__(self) -> IndexedSlices:
-        return self._with_values(-self.values)
+        return self.with_values(-self.values)
 
     def __mul__(self, other: Any) -> IndexedSlices | Tensor:
         factor = convert(other, self.dtype)
         if rank_of(factor) == 0:
-            return self._with_values(self.values * factor)
+            return self.with_values(self.values * factor)
         return convert(self) * factor
 
     __rmul__ = __mul__
@@ -65,12 +74,17 @@ class IndexedSlices(CompositeTensor):
     def __truediv__(self, other: Any) -> IndexedSlices | Tensor:
         divisor = convert(other, self.dtype)
         if rank_of(divisor) == 0:
-            return self._with_values(self.values / divisor)
+            return self.with_values(self.values / divisor)
         return convert(self) / divisor
 
+    __add__, __radd__ = _densely(operator.add)
+    __sub__, __rsub__ = _densely(operator.sub)
+    __pow__, __rpow__ = _densely(operator.pow)
+    __rtruediv__ = _densely(operator.truediv)[1]
+
     def __repr__(self) -> str:
-        shape = "" if self.dense_shape is None else f", dense_shape={self.dense_shape}"
-        return f"IndexedSlices(indices={self.indices}, values={self.values}{shape})"
+        shape = "" if self.dense_shape is None else f", dense_shape={self.dense_shape!s}"
+        return f"IndexedSlices(indices={self.indices!s}, values={self.values!s}{shape})"
 
 
 class IndexedSlicesSpec(TypeSpec):

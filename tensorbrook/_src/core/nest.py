@@ -1,7 +1,8 @@
 """Nested structures, by TensorFlow's rules.
 
 Any mapping or sequence (but not text) is a structure, whatever its class, and mappings are
-visited in sorted key order.
+visited in sorted key order. So are attrs classes, and classes that define `__tf_flatten__` and
+`__tf_unflatten__`. A plain dataclass is a leaf.
 """
 
 from __future__ import annotations
@@ -16,9 +17,13 @@ from tensorbrook._src.core.composite import CompositeTensor, TensorSpec, TypeSpe
 
 @functools.lru_cache(maxsize=1024)
 def _is_container(kind: type) -> bool:
-    if issubclass(kind, str | bytes | bytearray | range | memoryview):
+    if issubclass(kind, str | bytes | bytearray | memoryview):
         return False
-    return issubclass(kind, Mapping | Sequence | MappingView) or hasattr(kind, "__attrs_attrs__")
+    return (
+        issubclass(kind, Mapping | Sequence | MappingView)
+        or hasattr(kind, "__attrs_attrs__")
+        or hasattr(kind, "__tf_flatten__")
+    )
 
 
 def _is_composite(value: Any) -> bool:
@@ -32,7 +37,8 @@ def is_nested(seq: Any) -> bool:
 
 
 def _opens(value: Any, expand_composites: bool) -> bool:
-    return is_nested(value) or (expand_composites and _is_composite(value))
+    kind: type = type(value)
+    return _is_container(kind) or (expand_composites and _is_composite(value))
 
 
 def _sorted_keys(mapping: Any) -> list[Any]:
@@ -46,6 +52,8 @@ def children(value: Any) -> Sequence[Any]:
     """The direct parts of a structure or composite, in flattening order."""
     if type(value) is list or type(value) is tuple:
         return value
+    if hasattr(type(value), "__tf_flatten__"):
+        return value.__tf_flatten__()[1]  # type: ignore[no-any-return]
     if isinstance(value, Mapping):
         return [value[key] for key in _sorted_keys(value)]
     if isinstance(value, CompositeTensor):
@@ -60,8 +68,10 @@ def children(value: Any) -> Sequence[Any]:
 def rebuild(like: Any, parts: list[Any]) -> Any:
     """A structure of the same kind as `like`, with `parts` in place of its children."""
     kind = type(like)
-    if kind is list or isinstance(like, MappingView):
+    if kind is list or isinstance(like, MappingView | range):
         return parts
+    if hasattr(kind, "__tf_flatten__"):
+        return kind.__tf_unflatten__(like.__tf_flatten__()[0], tuple(parts))
     if isinstance(like, Mapping):
         by_key = dict(zip(_sorted_keys(like), parts, strict=True))
         items = {key: by_key[key] for key in like}
@@ -72,8 +82,11 @@ def rebuild(like: Any, parts: list[Any]) -> Any:
         return like._type_spec._from_components(parts[0])
     if isinstance(like, TypeSpec):
         return like._from_components(parts[0])
-    if hasattr(like, "_fields") or hasattr(like, "__attrs_attrs__"):
+    if hasattr(like, "_fields"):
         return kind(*parts)
+    if hasattr(like, "__attrs_attrs__"):
+        names = (getattr(field, "alias", None) or field.name for field in like.__attrs_attrs__)
+        return kind(**dict(zip(names, parts, strict=True)))
     return kind(parts)
 
 
@@ -127,13 +140,14 @@ def pack_sequence_as(structure: Any, flat_sequence: Any, expand_composites: bool
     return fill(structure, iter(flat_sequence), expand_composites)
 
 
-def _family(value: Any) -> Any:
-    """What must match between two structures when types are checked."""
-    if isinstance(value, Mapping):
-        return Mapping
-    if hasattr(value, "_fields"):
-        return type(value).__name__, value._fields
-    return next((kind for kind in (list, tuple) if isinstance(value, kind)), type(value))
+def _same_family(a: Any, b: Any) -> bool:
+    """Whether two structures count as being of one type."""
+    if hasattr(a, "_fields") and hasattr(b, "_fields"):
+        return (type(a).__name__, a._fields) == (type(b).__name__, b._fields)
+    if hasattr(a, "_fields") or hasattr(b, "_fields"):
+        return False
+    families = (list, tuple, Mapping)
+    return type(a) is type(b) or any(isinstance(a, f) and isinstance(b, f) for f in families)
 
 
 def assert_same_structure(
@@ -151,9 +165,11 @@ def assert_same_structure(
         return
     if _is_composite(nest1) or _is_composite(nest2):
         a, b = (getattr(value, "_type_spec", value) for value in (nest1, nest2))
-        if not isinstance(a, TypeSpec) or a.most_specific_common_supertype([b]) is None:
+        if not (isinstance(a, TypeSpec) and isinstance(b, TypeSpec)):
+            raise TypeError(differ(f"{type(nest1).__name__} against {type(nest2).__name__}."))
+        if a.most_specific_common_supertype([b]) is None:
             raise ValueError(differ(f"{a!r} and {b!r} are incompatible."))
-    elif check_types and _family(nest1) != _family(nest2):
+    elif check_types and not _same_family(nest1, nest2):
         raise TypeError(differ(f"{type(nest1).__name__} against {type(nest2).__name__}."))
     if isinstance(nest1, Mapping) and isinstance(nest2, Mapping) and set(nest1) != set(nest2):
         raise ValueError(differ(f"keys {list(nest1)} against {list(nest2)}."))

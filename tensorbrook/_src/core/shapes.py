@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeGuard, overload
 
 # None stands for an unknown extent or, in place of the tuple, an unknown rank.
@@ -66,8 +67,8 @@ def broadcast(a: Shape, b: Shape) -> Shape:
 
 
 def _extent(value: Any) -> int | None:
-    if value is None:
-        return None
+    if value is None or type(value) is Dimension:
+        return None if value is None else value.value
     try:
         extent = operator.index(value)
     except TypeError:
@@ -90,6 +91,62 @@ def as_dims(value: Any) -> Shape:
     return tuple(map(_extent, extents))
 
 
+def _dimension_operator(function: Callable[[int, int], Any], gives_extent: bool) -> Any:
+    def method(self: Dimension, other: Any) -> Any:
+        try:
+            a, b = self.value, _extent(other)
+        except (TypeError, ValueError):
+            return NotImplemented
+        result = None if a is None or b is None else function(a, b)
+        return Dimension(result) if gives_extent else result
+
+    return method
+
+
+class Dimension:
+    """An item of `TensorShape.dims`. Arithmetic and comparisons on an unknown one are unknown."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: Any) -> None:
+        self.value: int | None = _extent(value)
+
+    def is_compatible_with(self, other: Any) -> bool:
+        return compatible((self.value,), (_extent(other),))
+
+    def assert_is_compatible_with(self, other: Any) -> None:
+        self.merge_with(other)
+
+    def merge_with(self, other: Any) -> Dimension:
+        return Dimension(*merge((self.value,), (_extent(other),)) or ())
+
+    def __index__(self) -> int:
+        if self.value is None:
+            raise TypeError("An unknown dimension is not an integer.")
+        return self.value
+
+    def __bool__(self) -> bool:
+        return bool(self.value)
+
+    __add__ = __radd__ = _dimension_operator(operator.add, True)
+    __mul__ = __rmul__ = _dimension_operator(operator.mul, True)
+    __sub__ = _dimension_operator(operator.sub, True)
+    __floordiv__ = _dimension_operator(operator.floordiv, True)
+    __mod__ = _dimension_operator(operator.mod, True)
+    __eq__ = _dimension_operator(operator.eq, False)
+    __ne__ = _dimension_operator(operator.ne, False)
+    __lt__ = _dimension_operator(operator.lt, False)
+    __le__ = _dimension_operator(operator.le, False)
+    __gt__ = _dimension_operator(operator.gt, False)
+    __ge__ = _dimension_operator(operator.ge, False)
+
+    def __repr__(self) -> str:
+        return f"Dimension({self.value})"
+
+    def __str__(self) -> str:
+        return "?" if self.value is None else str(self.value)
+
+
 class TensorShape:
     """What is known of a tensor's shape before it is computed."""
 
@@ -109,6 +166,10 @@ class TensorShape:
 
     ndims = rank
 
+    @property
+    def dims(self) -> list[Dimension] | None:
+        return None if self._dims is None else [Dimension(extent) for extent in self._dims]
+
     def as_list(self) -> list[int | None]:
         return list(self._known_rank("call as_list() on"))
 
@@ -123,6 +184,46 @@ class TensorShape:
 
     def merge_with(self, other: Any) -> TensorShape:
         return wrap_shape(merge(self._dims, as_dims(other)))
+
+    def is_subtype_of(self, other: Any) -> bool:
+        """Whether every tensor of this shape also fits `other`."""
+        return isinstance(other, TensorShape) and relax(self._dims, other._dims) == other._dims
+
+    def most_specific_compatible_shape(self, other: Any) -> TensorShape:
+        return wrap_shape(relax(self._dims, as_dims(other)))
+
+    def most_specific_common_supertype(self, others: Any) -> TensorShape | None:
+        if not all(isinstance(other, TensorShape) for other in others):
+            return None
+        return functools.reduce(TensorShape.most_specific_compatible_shape, others, self)
+
+    def with_rank(self, rank: int | None) -> TensorShape:
+        self.assert_has_rank(rank)
+        return self if rank is None else self.merge_with((None,) * rank)
+
+    def with_rank_at_least(self, rank: int) -> TensorShape:
+        if self._dims is not None and len(self._dims) < rank:
+            raise ValueError(f"Shape {self} must have rank at least {rank}")
+        return self
+
+    def with_rank_at_most(self, rank: int) -> TensorShape:
+        if self._dims is not None and len(self._dims) > rank:
+            raise ValueError(f"Shape {self} must have rank at most {rank}")
+        return self
+
+    def assert_has_rank(self, rank: int | None) -> None:
+        if rank is not None and self.rank not in (None, rank):
+            raise ValueError(f"Shape {self} must have rank {rank}")
+
+    def assert_same_rank(self, other: Any) -> None:
+        self.assert_has_rank(TensorShape(other).rank)
+
+    def assert_is_compatible_with(self, other: Any) -> None:
+        self.merge_with(other)
+
+    def assert_is_fully_defined(self) -> None:
+        if not is_static(self._dims):
+            raise ValueError(f"Shape {self} is not fully defined")
 
     def concatenate(self, other: Any) -> TensorShape:
         tail = as_dims(other)

@@ -47,6 +47,8 @@ class Operand:
     def ref(self) -> Reference:
         return Reference(self)
 
+    experimental_ref = ref
+
     def __hash__(self) -> int:
         raise TypeError(f"{type(self).__name__} is unhashable. Use its .ref() as the key.")
 
@@ -173,12 +175,21 @@ class EagerTensor(Tensor):
         array = self._array()
         return array.copy() if array.ndim else array[()]
 
+    @property
+    def backing_device(self) -> str:
+        return self.device
+
+    def cpu(self) -> EagerTensor:
+        return self
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         view = self._array().view()
         view.flags.writeable = False
         return np.array(view, dtype=dtype, copy=copy)
 
     def __dlpack__(self, **options: Any) -> Any:
+        if self.dtype in (dtypes.string, dtypes.bfloat16):
+            raise BufferError(f"A {self.dtype.name} tensor cannot be exported through DLPack.")
         # A consumer may write to what it receives, so it gets a copy.
         return self._array().copy().__dlpack__(**options)
 
@@ -186,7 +197,8 @@ class EagerTensor(Tensor):
         return self._array().__dlpack_device__()
 
     def __bool__(self) -> bool:
-        return bool(self._array())
+        array = self._array()
+        return bool(array) if array.size else False
 
     def __int__(self) -> int:
         return int(self._item())
@@ -199,6 +211,10 @@ class EagerTensor(Tensor):
 
     def __index__(self) -> int:
         return operator.index(self._array())
+
+    def __round__(self, ndigits: int | None = None) -> EagerTensor:
+        rounded = np.round(self._array(), ndigits or 0)
+        return EagerTensor(np.asarray(rounded, self.dtype.numpy), self.dtype)
 
     def _item(self) -> Any:
         array = self._array()
@@ -218,7 +234,8 @@ class EagerTensor(Tensor):
         if self.dtype.is_opaque:
             return f"<{type(self._value).__name__}>"
         value = self.numpy()
-        text = str(value) if isinstance(value, np.generic) else render(value)
+        # `format` gives what `repr` does for a Python number, without NumPy's name for the type.
+        text = format(value) if render is repr and isinstance(value, np.generic) else render(value)
         return "\n" + text if "\n" in text else text
 
     def __str__(self) -> str:
@@ -226,6 +243,11 @@ class EagerTensor(Tensor):
 
     def __repr__(self) -> str:
         return f"<tf.Tensor: shape={self.shape}, dtype={self.dtype.name}, numpy={self._text(repr)}>"
+
+
+def is_symbolic_tensor(tensor: Any) -> bool:
+    """Whether `tensor` belongs to a graph, and so has no value yet."""
+    return isinstance(tensor, Tensor) and type(tensor) is not EagerTensor
 
 
 def dims(tensor: Tensor) -> Shape:

@@ -96,12 +96,12 @@ class Module(AutoTrackable):
                     seen[id(leaf)] = leaf
                     if predicate is None or predicate(leaf):
                         yield (path, leaf) if with_path else leaf
-                    if recursive and isinstance(leaf, Module) and id(leaf) not in ancestors:
+                    if recursive and isinstance(leaf, Module) and id(module) not in ancestors:
                         submodules.append((path, leaf))
             for path, submodule in submodules:
-                yield from walk(submodule, path, (*ancestors, id(submodule)))
+                yield from walk(submodule, path, (*ancestors, id(module)))
 
-        return walk(self, (), (id(self),))
+        return walk(self, (), ())
 
 
 def _variables(module: Module) -> Iterator[Variable]:

@@ -250,5 +250,6 @@ class _TupleWrapper(Trackable):
         self._values = values
 
     def _trackable_children(self, save_type: Any = "checkpoint", **kwargs: Any) -> dict[str, Any]:
-        names = getattr(self._values, "_fields", None) or map(str, range(len(self._values)))
-        return _children(zip(names, self._values, strict=True))
+        # The items of a namedtuple go by both name and position, so that a tuple can restore it.
+        by_name = zip(getattr(self._values, "_fields", ()), self._values, strict=False)
+        return _children([*by_name, *((str(i), item) for i, item in enumerate(self._values))])

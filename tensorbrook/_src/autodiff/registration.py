@@ -1,0 +1,49 @@
+"""Giving a gradient to an op that lacks one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from tensorbrook._src.autodiff import operands
+from tensorbrook._src.core import op as definitions, registry
+from tensorbrook._src.core.op import Call
+
+
+def _register(op_type: str, gradient: Callable[..., Any]) -> None:
+    op = registry.find(op_type)
+    if op is None:
+        raise LookupError(f"There is no op named {op_type!r} to give a gradient to.")
+    if op.gradient is not None and op.gradient is not definitions.no_gradient:
+        raise KeyError(f"{op_type} has a gradient already. Use tf.custom_gradient to replace it.")
+    op.gradient = gradient
+
+
+def _require_name(op_type: Any) -> str:
+    if not isinstance(op_type, str):
+        raise TypeError(f"`op_type` must be the name of an op, not {op_type!r}.")
+    return op_type
+
+
+class RegisterGradient:
+    """Decorates a function of `(op, *grads)` as the gradient of an op that has none.
+
+    `op` has the call's `inputs`, `outputs`, `type` and `get_attr`.
+    """
+
+    def __init__(self, op_type: str) -> None:
+        self._op_type = _require_name(op_type)
+
+    def __call__(self, f: Callable[..., Any]) -> Callable[..., Any]:
+        def gradient(call: Call, *grads: Any) -> list[Any]:
+            results = f(call, *grads)
+            results = results if isinstance(results, list | tuple) else [results]
+            return [*map(operands.as_gradient, results, call.inputs), *results[len(call.inputs) :]]
+
+        _register(self._op_type, gradient)
+        return f
+
+
+def no_gradient(op_type: str) -> None:
+    """Declares that no gradient flows through an op that has none yet."""
+    _register(_require_name(op_type), definitions.no_gradient)
