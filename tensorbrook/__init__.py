@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from tensorbrook._top.core import *
     from tensorbrook._top.flow import *
     from tensorbrook._top.gradients import *
+    from tensorbrook._top.graphs import *
     from tensorbrook._top.linear import *
     from tensorbrook._top.maths import *
     from tensorbrook._top.models import *

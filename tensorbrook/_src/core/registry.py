@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from tensorbrook._src.core.op import Op
 
-_FAMILIES = "tensorbrook._src.ops"
+_PACKAGES = ("tensorbrook._src.ops", "tensorbrook._src.formats.ops")
 # Searched first, so that most programs never import the rest.
 _COMMON_FAMILIES = ("basic", "arithmetic", "variables")
 
@@ -22,18 +23,24 @@ def register(op: Op) -> None:
     _registered[op.name] = op
 
 
-def _families() -> Iterator[str]:
-    yield from _COMMON_FAMILIES
+@functools.cache
+def _modules_in(package: str) -> list[str]:
     import pkgutil
 
-    for module in pkgutil.iter_modules(importlib.import_module(_FAMILIES).__path__):
-        yield module.name
+    found = pkgutil.iter_modules(importlib.import_module(package).__path__)
+    return [f"{package}.{module.name}" for module in found]
+
+
+def _families() -> Iterator[str]:
+    yield from (f"{_PACKAGES[0]}.{family}" for family in _COMMON_FAMILIES)
+    for package in _PACKAGES:
+        yield from _modules_in(package)
 
 
 def find(name: str) -> Op | None:
     if name not in _registered:
         for family in _families():
-            importlib.import_module(f"{_FAMILIES}.{family}")
+            importlib.import_module(family)
             if name in _registered:
                 break
     return _registered.get(name)
@@ -41,7 +48,7 @@ def find(name: str) -> Op | None:
 
 def all_ops() -> dict[str, Op]:
     for family in _families():
-        importlib.import_module(f"{_FAMILIES}.{family}")
+        importlib.import_module(family)
     return dict(_registered)
 
 

@@ -1,0 +1,1 @@
+"""TensorFlow's file formats: protos, tensor bundles and filesystems."""

@@ -1,0 +1,1 @@
+"""The protocol buffer messages in TensorFlow's files."""

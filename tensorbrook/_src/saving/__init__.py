@@ -1,0 +1,1 @@
+"""Checkpoints, SavedModels and GraphDefs."""

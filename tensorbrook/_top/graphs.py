@@ -1,0 +1,13 @@
+"""Top-level names for graphs and their messages."""
+
+from typing import TYPE_CHECKING
+
+from tensorbrook._src.exports import lazy_exports
+
+if TYPE_CHECKING:
+    from tensorbrook._src.formats.protos.tensors import (
+        make_ndarray as make_ndarray,
+        make_tensor_proto as make_tensor_proto,
+    )
+
+__getattr__, __dir__ = lazy_exports(__name__)
