@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn, Protocol
 
@@ -24,6 +25,7 @@ class Callee(Protocol):
     """The value of a `func` attribute: a graph, and the means to run it on arrays."""
 
     graph: Graph
+    compile_at_once: bool
 
     def run(self, values: Sequence[Any]) -> list[Any]: ...
 
@@ -58,6 +60,9 @@ class SymbolicTensor(Tensor):
     @property
     def device(self) -> str:
         return ""
+
+    def consumers(self) -> list[Node]:
+        return [node for node in self.graph.nodes if any(t is self for t in node.inputs)]
 
     def set_shape(self, shape: Any) -> None:
         old = self.fact
@@ -121,6 +126,18 @@ class Node:
     def type(self) -> str:
         return self.definition.name
 
+    @property
+    def device(self) -> str:
+        return ""
+
+    @property
+    def control_inputs(self) -> list[Node]:
+        """Always empty: effects are ordered by their place in the graph."""
+        return []
+
+    def values(self) -> tuple[SymbolicTensor, ...]:
+        return tuple(self.outputs)
+
     def callees(self) -> list[Callee]:
         return [
             callee
@@ -138,6 +155,9 @@ class Node:
         return f"<tf.Operation {self.name!r} type={self.type}>"
 
 
+Operation = Node
+
+
 class Graph:
     """A function of tensors. While it is the default, ops add nodes to it and do not run.
 
@@ -145,8 +165,10 @@ class Graph:
     from outside that its nodes use. Nodes with effects run in the order in which they were added.
     """
 
-    def __init__(self, name: str = "graph") -> None:
-        self.name = name
+    def __init__(self, name: str | None = None) -> None:
+        self.name = name or "graph"
+        # False for the graph that a user makes with `tf.Graph()`.
+        self.building_function = name is not None
         self.nodes: list[Node] = []
         self.arguments: list[SymbolicTensor] = []
         self.outputs: list[SymbolicTensor] = []
@@ -163,6 +185,12 @@ class Graph:
         self.first_arguments: dict[int, Tensor] = {}
         # What to tell a user whose Python code needs the value of one of its tensors.
         self.advice = "Use tf.cond or tf.while_loop, or let AutoGraph convert this function."
+        # Whether the branches and loops traced in it skip the interpreter.
+        self.compile_at_once = False
+        # Prepares a Python callable to be traced in it: AutoGraph, where that is on.
+        self.convert_callable: Callable[[Any], Any] = unconverted
+        self.finalized = False
+        self._collections: dict[Any, list[Any]] = {}
         self._captured: dict[int, tuple[Tensor, SymbolicTensor]] = {}
         self._name_counts: dict[str, int] = {}
 
@@ -172,6 +200,49 @@ class Graph:
 
     def get_operations(self) -> list[Node]:
         return list(self.nodes)
+
+    @property
+    def external_captures(self) -> list[Tensor]:
+        return list(self.captures)
+
+    @property
+    def internal_captures(self) -> list[SymbolicTensor]:
+        return list(self.capture_placeholders)
+
+    def get_operation_by_name(self, name: str) -> Node:
+        for node in self.nodes:
+            if node.name == name:
+                return node
+        raise KeyError(f"The graph has no operation named {name!r}.")
+
+    def get_tensor_by_name(self, name: str) -> SymbolicTensor:
+        node_name, _, index = name.rpartition(":")
+        if not node_name or not index.isdigit():
+            raise ValueError(f"A tensor's name has the form 'operation:index', unlike {name!r}.")
+        outputs = self.get_operation_by_name(node_name).outputs
+        if int(index) >= len(outputs):
+            raise KeyError(f"Operation {node_name!r} has only {len(outputs)} outputs.")
+        return outputs[int(index)]
+
+    def get_name_scope(self) -> str:
+        return self.scope.rstrip("/")
+
+    def get_collection_ref(self, name: Any) -> list[Any]:
+        return self._collections.setdefault(name, [])
+
+    def get_collection(self, name: Any, scope: str | None = None) -> list[Any]:
+        """A copy of a collection; with `scope`, the items whose names match that pattern."""
+        items = self._collections.get(name, ())
+        if scope is None:
+            return list(items)
+        return [item for item in items if hasattr(item, "name") and re.match(scope, item.name)]
+
+    def add_to_collection(self, name: Any, value: Any) -> None:
+        self.get_collection_ref(name).append(value)
+
+    def finalize(self) -> None:
+        """Refuses any further node."""
+        self.finalized = True
 
     def is_pure(self) -> bool:
         return all(node.effect is Effect.NONE for node in self.nodes)
@@ -212,6 +283,8 @@ class Graph:
         name: str | None = None,
     ) -> Node:
         """Appends a node whose attributes are complete and whose outputs are already inferred."""
+        if self.finalized:
+            raise RuntimeError("The graph is finalized and cannot be changed.")
         node = Node(self, op, inputs, attrs, facts, self.unique_name(name or op.name))
         self.nodes.append(node)
         return node
@@ -233,6 +306,7 @@ class Graph:
         if type(tensor) is SymbolicTensor and tensor.op.graph is self:
             return tensor
         if id(tensor) not in self._captured:
+            self._require_in_scope(tensor)
             fact = tensor._fact
             if fact.value is not None and not tensor.dtype.is_differentiable:
                 inside = self.constant(fact.value, tensor.dtype)
@@ -243,6 +317,22 @@ class Graph:
                 self.capture_placeholders.append(inside)
             self._captured[id(tensor)] = tensor, inside
         return self._captured[id(tensor)][1]
+
+    def _require_in_scope(self, tensor: Tensor) -> None:
+        owner = tensor.graph if type(tensor) is SymbolicTensor else None
+        while isinstance(owner, Subgraph):
+            owner = owner.outer
+            if owner is self:
+                raise errors.InaccessibleTensorError(
+                    f"{tensor!r} was made inside a branch or a loop body, and cannot be used "
+                    "outside it. Return it, or assign it to a variable that is defined before. "
+                    "To collect values in a loop, use a tf.TensorArray in place of a list."
+                )
+
+    def share_captures(self, captures: Sequence[Tensor]) -> None:
+        """Makes `captures`, which include its own, its last inputs."""
+        self.capture_placeholders = [self.capture(tensor) for tensor in captures]
+        self.captures = list(captures)
 
     def variable_accessed(self, variable: Any) -> None:
         self.variables[id(variable)] = variable
@@ -268,6 +358,34 @@ class Graph:
         node = self.add_node(op, own, attrs, facts)
         infer_values(node, _TRACED_VALUE_LIMIT)
         return list(node.outputs)
+
+
+class Subgraph(Graph):
+    """A branch or a loop body, which is traced as the graph around it is."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        if (outer := self.outer) is not None:
+            self.building_function = outer.building_function
+            self.location, self.advice = outer.location, outer.advice
+            self.compile_at_once = outer.compile_at_once
+            self.convert_callable = outer.convert_callable
+            self.scope = f"{outer.scope}{name}/"
+
+    def open(self) -> None:
+        """Like entering `as_default`, for code that cannot be put in a `with` block."""
+        state = context.local.state
+        self._before = state.handler, state.recorders
+        state.handler, state.recorders = self, ()
+
+    def close(self) -> None:
+        state = context.local.state
+        state.handler, state.recorders = self._before
+        del self._before
+
+
+def unconverted(function: Any) -> Any:
+    return function
 
 
 def current_graph() -> Graph | None:

@@ -2,17 +2,31 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
+from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Fact
 from tensorbrook._src.core.op import define
 from tensorbrook._src.graph.graph import Callee, signature_fact
 from tensorbrook._src.graph.replay import replay
 
 
-def _call_shape(args: list[Fact], *, f: Callee) -> list[Fact]:
-    if len(args) != len(f.graph.inputs):
-        raise ValueError(f"{f.graph.name} takes {len(f.graph.inputs)} inputs, not {len(args)}")
+def require_callable(
+    function: Callee, inputs: Sequence[Fact], results: Sequence[DType] | None = None
+) -> None:
+    """Raises unless the function takes such inputs, and gives the dtypes in `results`."""
+    graph = function.graph
+    takes, given = [t.dtype for t in graph.inputs], [fact.dtype for fact in inputs]
+    if takes != given:
+        raise ValueError(f"{graph.name} takes {takes}, not {given}")
+    gives = [tensor.dtype for tensor in graph.outputs]
+    if results is not None and gives != list(results):
+        raise ValueError(f"{graph.name} gives {gives}, not {list(results)}")
+
+
+def _call_shape(args: list[Fact], *, f: Callee, Tout: Sequence[DType]) -> list[Fact]:
+    require_callable(f, args, Tout)
     return [signature_fact(output) for output in f.graph.outputs]
 
 

@@ -1,4 +1,4 @@
-"""Taking a function's arguments apart: into the tensors that a trace is fed, and a key for the rest.
+"""Taking arguments apart: into the tensors that a trace is fed, and a key for the rest.
 
 A leaf is a tensor, a variable, a composite tensor or a spec. NumPy arrays become tensors.
 """
@@ -120,7 +120,7 @@ def tensors_of(leaves: list[Any]) -> list[Tensor]:
 
 
 def make_placeholder(graph: Graph, spec: Any, leaf: Any, name: str) -> Any:
-    """Adds arguments to `graph` for one leaf, and returns what the traced code sees in its place."""
+    """Adds arguments to `graph` for one leaf, and returns what traced code sees in its place."""
     if isinstance(spec, VariableSpec):
         contents = HandleData(as_dims(spec.shape), spec.dtype)
         return leaf._with_handle(

@@ -11,7 +11,7 @@ from tensorbrook._src.core.composite import CompositeTensor
 from tensorbrook._src.core.context import local
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.tensor import EagerTensor, Tensor
-from tensorbrook._src.graph.graph import Graph, SymbolicTensor
+from tensorbrook._src.graph.graph import Graph, Node, SymbolicTensor
 from tensorbrook._src.runtime.graph_function import GraphFunction
 from tensorbrook._src.state.variable import Variable
 from tensorbrook._src.tracing import arguments
@@ -19,9 +19,11 @@ from tensorbrook._src.tracing.calls import call_function
 
 
 def finish_graph(graph: Graph, result: Any) -> Any:
-    """Makes what traced code returned the outputs of the default graph, and returns it as tensors."""
+    """Makes what traced code returned the default graph's outputs, and returns it as tensors."""
 
     def as_output(leaf: Any) -> Any:
+        if isinstance(leaf, Node):
+            return None
         if leaf is None or isinstance(leaf, CompositeTensor):
             return leaf
         try:

@@ -18,6 +18,7 @@ from tensorbrook._src.graph.graph import Graph
 from tensorbrook._src.runtime.graph_function import GraphFunction
 from tensorbrook._src.state.variable import Variable
 from tensorbrook._src.tracing import arguments
+from tensorbrook._src.tracing.autograph.conversion import Converter
 from tensorbrook._src.tracing.concrete import ConcreteFunction, finish_graph
 from tensorbrook._src.tracing.traces import CallType, TraceCache, difference
 
@@ -60,6 +61,7 @@ class Function:
         autograph: bool = True,
         jit_compile: bool | None = None,
         reduce_retracing: bool = False,
+        autograph_options: Any = None,
     ) -> None:
         if not callable(python_function):
             raise TypeError(f"{python_function!r} is not callable.")
@@ -75,8 +77,9 @@ class Function:
         self.input_signature = input_signature
         self._python_function = python_function
         self._name = getattr(python_function, "__name__", type(python_function).__name__)
-        self._options = input_signature, autograph, jit_compile, reduce_retracing
-        self._autograph, self._jit_compile = autograph, jit_compile
+        self._options = input_signature, autograph, jit_compile, reduce_retracing, autograph_options
+        self._converter = Converter(autograph_options) if autograph else None
+        self._jit_compile = jit_compile
         self._reduce_retracing = reduce_retracing
         self._parameters = inspect.signature(python_function)
         kinds = [parameter.kind for parameter in self._parameters.parameters.values()]
@@ -95,7 +98,7 @@ class Function:
         return self._python_function
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
-        """As a method, it has separate traces for each instance, which go when the instance does."""
+        """As a method, it has separate traces for each instance, which go with the instance."""
         if instance is None:
             return self
         method = self._methods.get(id(instance))
@@ -225,6 +228,13 @@ class Function:
         self, call: CallType, bound: dict[str, Any], leaves: list[Any], may_create_variables: bool
     ) -> ConcreteFunction:
         graph = _FunctionGraph(self._name, may_create_variables)
+        graph.compile_at_once = bool(
+            self._jit_compile or getattr(graph.outer, "compile_at_once", 0)
+        )
+        if self._converter is None:
+            graph.advice = "AutoGraph is off for this function: use tf.cond or tf.while_loop."
+        else:
+            graph.convert_callable = self._converter.convert
         names = []
         for name, value in bound.items():
             own: list[Any] = []
@@ -248,7 +258,8 @@ class Function:
         self._tracing_count += 1
         traced = inspect.BoundArguments(self._parameters, with_leaves(stand_ins))
         with graph.as_default():
-            outputs = finish_graph(graph, self._traced_callable()(*traced.args, **traced.kwargs))
+            body = graph.convert_callable(self.python_function)
+            outputs = finish_graph(graph, body(*traced.args, **traced.kwargs))
         graph.first_arguments, graph.outer = {}, None
         named_specs = [
             TensorSpec.from_spec(spec, spec.name or name) if isinstance(spec, TensorSpec) else spec
@@ -256,9 +267,6 @@ class Function:
         ]
         function = GraphFunction(graph, compile_at_once=bool(self._jit_compile))
         return ConcreteFunction(function, self._parameters, with_leaves(named_specs), outputs)
-
-    def _traced_callable(self) -> Callable[..., Any]:
-        return self.python_function
 
 
 class _Method(Function):
@@ -311,5 +319,6 @@ def function(
         autograph=autograph,
         jit_compile=jit_compile or experimental_compile,
         reduce_retracing=reduce_retracing or bool(experimental_relax_shapes),
+        autograph_options=experimental_autograph_options,
     )
     return make if func is None else make(func)

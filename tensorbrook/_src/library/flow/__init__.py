@@ -1,0 +1,1 @@
+"""Branches, loops and the functions that map over a tensor."""

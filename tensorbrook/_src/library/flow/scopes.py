@@ -1,0 +1,79 @@
+"""Where ops go and in what order they run: scopes and grouping."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+from tensorbrook._src.core import context, nest
+from tensorbrook._src.core.composite import CompositeTensor
+from tensorbrook._src.core.conversion import convert, is_tensor_like
+from tensorbrook._src.core.registry import ops
+from tensorbrook._src.graph.graph import Node, current_graph
+from tensorbrook._src.state.name_scope import current_scope, name_scope
+
+
+def executing_eagerly() -> bool:
+    """Whether ops run at once, and are not added to a graph."""
+    return current_graph() is None
+
+
+def inside_function() -> bool:
+    """Whether a tf.function is being traced."""
+    graph = current_graph()
+    return graph is not None and graph.building_function
+
+
+@contextlib.contextmanager
+def init_scope() -> Iterator[None]:
+    """Runs its block outside every function that is being traced, and unseen by tapes."""
+    scope, graph = current_scope(), current_graph()
+    handler = context.local.state.handler if graph is None else None
+    while graph is not None and graph.building_function:
+        graph = graph.outer
+    with context.scoped(handler=graph or handler, recorders=()), name_scope(scope):
+        yield
+
+
+def _require_dependencies(inputs: Any) -> None:
+    for item in nest.flatten(inputs):
+        if not (item is None or is_tensor_like(item) or isinstance(item, Node | CompositeTensor)):
+            raise TypeError(f"Only tensors and operations can be depended on, not {item!r}.")
+
+
+def control_dependencies(control_inputs: Any) -> contextlib.AbstractContextManager[None]:
+    """Its block runs after `control_inputs`, as any later code does: effects keep their order."""
+    if current_graph() is not None:
+        _require_dependencies(list(control_inputs or ()))
+    else:
+        for item in filter(callable, control_inputs or ()):
+            item()
+    return contextlib.nullcontext()
+
+
+def no_op(name: str | None = None) -> Node | None:
+    """An operation that does nothing; None when executing eagerly."""
+    graph = current_graph()
+    return None if graph is None else graph.add_node(ops.NoOp, (), {}, (), name)
+
+
+def group(*inputs: Any, **kwargs: Any) -> Node | None:
+    """An operation that runs after all of `inputs`; None when executing eagerly."""
+    name = kwargs.pop("name", None)
+    if kwargs:
+        raise ValueError(f"Unknown keyword arguments: {', '.join(kwargs)}.")
+    if current_graph() is not None:
+        _require_dependencies(inputs)
+    return no_op(name or "group_deps")
+
+
+def tuple(tensors: Any, control_inputs: Any = None, name: str | None = None) -> Any:
+    """`tensors`, once all of them and `control_inputs` have been computed."""
+    if current_graph() is None:
+        return tensors
+    _require_dependencies(control_inputs)
+    if all(item is None for item in tensors) and not control_inputs:
+        raise ValueError("`tensors` must hold at least one tensor.")
+    kept = (Node, CompositeTensor, type(None))
+    return [item if isinstance(item, kept) else ops.Identity(convert(item)) for item in tensors]
