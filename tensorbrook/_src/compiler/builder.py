@@ -41,7 +41,7 @@ class Builder:
         param: Any = None,
         identity: Hashable = (),
     ) -> View:
-        """Adds a primitive, or finds its equal. An `identity` of None makes it equal to no other."""
+        """Adds a primitive, or finds its equal. With an `identity` of None it has no equal."""
         key = kind, op, dtype.code, tuple(operands), identity
         if identity is None or key not in self._seen:
             size, index = math.prod(shape), len(self._primitives)

@@ -148,8 +148,8 @@ class Group:
             layout = self.layout.merged(_cuts(producer), columns)
             return layout and Placement(layout, per_row=True)
         if level == 1 and self.layout.columns is None:
-            cuts = frozenset(cut * columns for cut in self.layout.cuts)
-            layout = Layout(self.layout.total * columns, columns, cuts).merged(_cuts(producer))
+            wider = frozenset(cut * columns for cut in self.layout.cuts)
+            layout = Layout(self.layout.total * columns, columns, wider).merged(_cuts(producer))
             return layout and Placement(layout, per_row=True, widens=True)
         return None
 

@@ -23,7 +23,7 @@ STRIDED = 2
 
 
 class Access(NamedTuple):
-    """A view, as words from `word` on: slot, byte offset, and a stride for each axis of the loop."""
+    """A view, as words from `word` on: slot, byte offset, and a stride for each loop axis."""
 
     word: int
     step: int  # From one column to the next: 0, 1 or STRIDED.

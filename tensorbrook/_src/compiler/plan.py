@@ -86,7 +86,7 @@ def make_plan(graph: Graph, updates: Mapping[int, int], target: Target, threads:
         return copies and locate(view.source) == locate(group.root)
 
     steps = [(g, make_step(g, locate, target, threads)) for g in groups if not is_idle(g)]
-    scratch = -(-max((step.scratch for _, step in steps), default=0) // ALIGNMENT) * ALIGNMENT
+    scratch = -(-max([1, *(step.scratch for _, step in steps)]) // ALIGNMENT) * ALIGNMENT
 
     def result(view: View) -> tuple[int, Extents | None]:
         slot = slots[owner(view.source)]

@@ -63,10 +63,10 @@ def schedule(groups: list[Group], updates: Mapping[Primitive, Primitive]) -> Sch
     wishes: dict[Group, list[tuple[Primitive, Primitive]]] = collections.defaultdict(list)
     prefers: dict[Group, set[Group]] = {group: set() for group in groups}
     for new, old in updates.items():
-        group = writer.get(owner(new))
-        if group and group not in checks and can_overwrite(group, old, owner(new)):
-            wishes[group].append((new, old))
-            prefers[group] |= readers[old] - {group}
+        home = writer.get(owner(new))
+        if home and home not in checks and can_overwrite(home, old, owner(new)):
+            wishes[home].append((new, old))
+            prefers[home] |= readers[old] - {home}
 
     order = _order(groups, needs, prefers, checks, set(wishes))
     position = {group: index for index, group in enumerate(order)}

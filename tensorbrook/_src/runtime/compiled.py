@@ -64,10 +64,9 @@ class Compiled:
                 continue
             tasks += map(node_task, part.nodes)
             reasons = collections.Counter((node.type, obstacle(node)) for node in part.nodes)
-            self._report += [
-                f"interpreted: {name}{f' x{count}' * (count > 1)} ({reason or 'it computes nothing'})"
-                for (name, reason), count in reasons.items()
-            ]
+            for (name, reason), count in reasons.items():
+                times = f" x{count}" * (count > 1)
+                self._report.append(f"interpreted: {name}{times} ({reason or 'only a view'})")
         self.run: Callable[[Sequence[Any]], list[Any]]
         self.run = Interpreter(tasks, graph.inputs, graph.outputs).run
         if len(tasks) == 1 and tasks[0].node is None:

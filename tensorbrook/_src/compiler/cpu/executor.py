@@ -48,6 +48,7 @@ class PoolWord(enum.IntEnum):
     SCRATCH = 3
     SCRATCH_BYTES = 4
     FAILED = 5
+    SERIAL = 6  # Counts steps.
     DONE = 1 * WORDS_PER_LINE
     BUSY = 2 * WORDS_PER_LINE
     STARTED = BUSY + 1
@@ -115,8 +116,8 @@ class _Emitter:
         with code.function("run_task", [PTR, PTR, PTR, I64], I32) as (step, slots, scratch, task):
             rows, columns = step.word(StepWord.ROWS), step.word(StepWord.COLUMNS)
             tall, wide = step.word(StepWord.ROW_BLOCK), step.word(StepWord.COLUMN_BLOCK)
-            across = (columns + wide - 1) // wide
-            row, column = task // across * tall, task % across * wide
+            down = (rows + tall - 1) // tall
+            row, column = task % down * tall, task // down * wide
             bounds = row, (row + tall).at_most(rows), column, (column + wide).at_most(columns)
             kernel, words = step.word(StepWord.KERNEL, PTR), step.offset(I64, StepWord.SIZE)
             code.give(code.call(I32, kernel, words, slots, scratch, *bounds))
@@ -124,7 +125,7 @@ class _Emitter:
     def take_tasks(self) -> None:
         code = self.code
         with code.function("take_tasks", [PTR, I64]) as (pool, thread):
-            threads = pool.word(PoolWord.THREADS)
+            threads, last_serial = pool.word(PoolWord.THREADS), Variable(code.index(0))
             for distance in code.range(0, threads):
                 owner = (thread + distance) % threads
                 with code.forever() as leave_if:
@@ -134,12 +135,13 @@ class _Emitter:
                     # Only now is the step known to stay: it cannot end before this task does.
                     step, slots = (pool.word(w, PTR) for w in (PoolWord.STEP, PoolWord.SLOTS))
                     task = step.word(StepWord.TASKS) * (owner + 1) // threads - left
-                    scratch = pool.word(PoolWord.SCRATCH, PTR).offset(
-                        I8, pool.word(PoolWord.SCRATCH_BYTES) * thread
-                    )
-                    with code.when(
-                        code.call(I32, "run_task", step, slots, scratch, task).differs(0)
-                    ):
+                    own = pool.word(PoolWord.SCRATCH_BYTES) * thread
+                    scratch = pool.word(PoolWord.SCRATCH, PTR).offset(I8, own)
+                    with code.when(last_serial.get().differs(pool.word(PoolWord.SERIAL))):
+                        last_serial.set(pool.word(PoolWord.SERIAL))
+                        scratch.store(code.index(0))
+                    status = code.call(I32, "run_task", step, slots, scratch, task)
+                    with code.when(status.differs(0)):
                         _atomic("or", _field(pool, PoolWord.FAILED), 1)
                     _atomic("add", _field(pool, PoolWord.DONE), 1)
 
@@ -182,6 +184,7 @@ class _Emitter:
         with code.function("run_together", [PTR, PTR], I32) as (pool, step):
             tasks, threads = step.word(StepWord.TASKS), pool.word(PoolWord.THREADS)
             _field(pool, PoolWord.STEP).store(step)
+            _field(pool, PoolWord.SERIAL).store(pool.word(PoolWord.SERIAL) + 1)
             _field(pool, PoolWord.DONE).store(code.index(0))
             for thread in code.range(0, threads):
                 count = tasks * (thread + 1) // threads - tasks * thread // threads
@@ -223,6 +226,7 @@ class _Emitter:
                 together = has_pool.get() & (tasks > 1)
                 with code.when(together):
                     failed.set(code.call(I32, "run_together", pool, step))
+                scratch.store(code.index(0))
                 for task in code.range(0, together.select(0, tasks)):
                     failed.set(
                         failed.get() | code.call(I32, "run_task", step, slots, scratch, task)

@@ -1,7 +1,7 @@
 """A small writer of LLVM IR, as text.
 
 Values overload Python's operators, and control flow is written with `for` and `with`. Mutable
-variables live in stack slots, which the one optimisation pass that we run turns into registers.
+variables live in stack slots, which LLVM turns into registers.
 """
 
 from __future__ import annotations
@@ -96,10 +96,12 @@ class Value:
     equals, differs = _comparison("eq", "oeq"), _comparison("ne", "une")
 
     def __neg__(self) -> Value:
-        return self.code.emit(self.type, f"fneg {self}") if self.type.is_float else 0 - self
+        if self.type.is_float:
+            return self.code.emit(self.type, f"fneg {self}")
+        return self.like(0).apply("sub", self)
 
     def __invert__(self) -> Value:
-        return self ^ -1
+        return self.apply("xor", -1)
 
     def __bool__(self) -> bool:
         raise TypeError("An IR value is known only at run time; use `Code.when` or `select`.")
@@ -319,7 +321,8 @@ class Code:
 
 
 # Every kernel is `status kernel(words, slots, scratch, first_row, end_row, first_column,
-# end_column)`. It finds its arrays through `slots`, and returns nonzero if a check failed.
+# end_column)`. It finds its arrays through `slots`, and returns nonzero if a check failed. The
+# first word of `scratch` is zero for a thread's first task of a step.
 KERNEL_PARAMETERS = (PTR, PTR, PTR, I64, I64, I64, I64)
 KERNEL_NAME = "kernel"
 

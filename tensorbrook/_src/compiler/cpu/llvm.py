@@ -19,8 +19,8 @@ VERSION = ".".join(map(str, binding.llvm_version_info))
 _lock = threading.RLock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock._at_fork_reinit
-    )  # type: ignore[attr-defined]
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
 _library_numbers = itertools.count()
 
 
@@ -61,6 +61,7 @@ def compile_object(source: str, target: Target) -> bytes:
         module.verify()
         with binding.create_new_module_pass_manager() as passes:
             passes.add_sroa_pass()
+            passes.add_simplify_cfg_pass()
             passes.run(module, _pass_builder(target))
         return machine.emit_object(module)  # type: ignore[no-any-return]
 

@@ -75,7 +75,7 @@ class _Span(NamedTuple):
     lanes: int
     # In the last step of a row: which lanes are real, and how many.
     mask: Value | None = None
-    count: Value | None = None
+    real_lanes: Value | None = None
 
 
 class _Emitter:
@@ -255,7 +255,7 @@ class _Emitter:
         return self.code.index(detail.step if isinstance(detail, Access) else 1)
 
     def _addresses(self, index: int, span: _Span, values: dict[int, Value]) -> list[Value]:
-        """Where the span's elements are: one address if they are adjacent, else one for each lane."""
+        """Where the span's elements are: one address if they are adjacent, else one a lane."""
         each = self.instructions[index]
         kind, start, stride = memory_type(each.dtype), self.row_starts[index], self._stride(index)
         offsets = None
@@ -271,7 +271,7 @@ class _Emitter:
         addresses = []
         for lane in range(span.lanes):
             # Lanes past the end repeat the last real one, so as to stay inside the array.
-            position = lane if span.count is None else (span.count - 1).at_most(lane)
+            position = lane if span.real_lanes is None else (span.real_lanes - 1).at_most(lane)
             offset = (span.column + position) * stride
             addresses.append(
                 start.offset(kind, offset if offsets is None else offset + offsets.lane(lane))

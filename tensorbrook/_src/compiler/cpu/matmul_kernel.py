@@ -21,6 +21,8 @@ STRIP_ROWS = 6
 _STRIP_HEIGHTS = (2, 4, STRIP_ROWS)
 _UNROLL = 4
 _CACHE_LINE = 64
+# Scratch memory starts with the number of the block of B that is packed there.
+PACKED_B_OFFSET = _CACHE_LINE
 
 
 class MatmulKernel(NamedTuple):
@@ -49,6 +51,14 @@ class MatmulWords(NamedTuple):
     packed_a_offset: Any  # In scratch memory, as is the next.
     loop_scratch_offset: Any
     loop_kernel: Any  # Its address, or 0. Its own words follow the batch axes.
+
+
+_A_WORD, _B_WORD, _C_WORD = (MatmulWords._fields.index(f"{name}_slot") for name in "abc")
+_BATCH_WORD = len(MatmulWords._fields)
+
+
+def _read_words(words: Value) -> MatmulWords:
+    return MatmulWords(*map(words.word, range(_BATCH_WORD)))
 
 
 def panel_width(dtype: DType, target: Target) -> int:
@@ -91,7 +101,8 @@ class _Emitter:
         self._pack_a()
         for height in _STRIP_HEIGHTS:
             self._strip(height)
-        self._driver()
+        self._block()
+        self._task()
         return str(self.code)
 
     def _pack_b(self) -> None:
@@ -183,7 +194,14 @@ class _Emitter:
                         for total, vector in zip(totals, right, strict=True):
                             total.set(left.multiply_add(vector, total.get()))
 
-                for k in code.range(0, depth):
+                # Each panel fetches one row of the next strip of A, which is far from cache.
+                upcoming = self.at(a, (column // width % height + height) * row_stride)
+                unrolled = depth & -_UNROLL if mask is None else code.index(0)
+                for k in code.range(0, unrolled, _UNROLL) if mask is None else ():
+                    self.at(upcoming, k * step).prefetch()
+                    for offset in range(_UNROLL):
+                        multiply(k, offset)
+                for k in code.range(unrolled, depth):
                     multiply(k, 0)
                 cells = [
                     (total, self.at(corner, v * self.lanes))
@@ -205,68 +223,72 @@ class _Emitter:
                 start = self.at(packed, panels * panel_stride + column % width)
                 tile(start, column, 1, code.first_lanes(columns - column, self.lanes))
 
-    def _driver(self) -> None:
+    def _block(self) -> None:
+        """Multiplies some rows of A by a packed block of B. `first_row` spans the batch."""
+        code = self.code
+        with code.function("block", [PTR, PTR, PTR, PTR, *[I64] * 6]) as arguments:
+            words, slots, scratch, a, first_row, height, first_column, columns, k, depth = arguments
+            w = _read_words(words)
+            c = self.at(ir.array_address(words, slots, _C_WORD), first_column)
+            packed_b = scratch.offset(I8, PACKED_B_OFFSET)
+            packed_a, packs = scratch.offset(I8, w.packed_a_offset), w.packed_rows > 0
+            with code.when(packs):
+                code.call(
+                    VOID, "pack_a", a, packed_a, height, depth, w.a_row_stride, w.a_depth_stride
+                )
+            row_stride = packs.select(1, w.a_row_stride)
+            step = packs.select(STRIP_ROWS, w.a_depth_stride)
+            finishes = (k + depth).equals(w.depth) & w.loop_kernel.differs(0)
+            follower = w.loop_kernel.convert("inttoptr", "ptr")
+            follower_words = words.offset(I64, _BATCH_WORD + 3 * MATMUL_BATCH_AXES)
+            memory = follower_words, slots, scratch.offset(I8, w.loop_scratch_offset)
+            for offset in code.range(0, height, STRIP_ROWS):
+                row, rows = first_row + offset, (height - offset).at_most(STRIP_ROWS)
+                strip = packs.select(
+                    self.at(packed_a, offset * depth), self.at(a, offset * row_stride)
+                )
+                operands = strip, packed_b, self.at(c, row * w.columns), k > 0
+                sizes = rows, columns, depth, row_stride, step, w.panel_stride, w.columns
+                for tall in _STRIP_HEIGHTS:
+                    with code.when(((rows + 1) & -2).equals(tall)):
+                        code.call(VOID, f"strip{tall}", *operands, *sizes)
+                with code.when(finishes):
+                    bounds = row, row + rows, first_column, first_column + columns
+                    code.call(I32, follower, *memory, *bounds)
+
+    def _operands(self, words: Value, slots: Value, matrix: Value) -> tuple[Value, Value]:
+        """Where A and B start for one matrix of the batch."""
+        a, b = (ir.array_address(words, slots, word) for word in (_A_WORD, _B_WORD))
+        for axis in reversed(range(MATMUL_BATCH_AXES)):
+            extent, a_stride, b_stride = (words.word(_BATCH_WORD + 3 * axis + i) for i in range(3))
+            index, matrix = matrix % extent, matrix // extent
+            a, b = self.at(a, index * a_stride), self.at(b, index * b_stride)
+        return a, b
+
+    def _task(self) -> None:
         code = self.code
         with code.function(ir.KERNEL_NAME, ir.KERNEL_PARAMETERS, I32, exported=True) as arguments:
             words, slots, scratch, first_row, end_row, first_column, end_column = arguments
-            count = len(MatmulWords._fields)
-            w = MatmulWords(*map(words.word, range(count)))
-            a, b, c = (ir.array_address(words, slots, word) for word in (0, 2, 4))
-            loop_words = words.offset(I64, count + 3 * MATMUL_BATCH_AXES)
-            packed_a = scratch.offset(I8, w.packed_a_offset)
-            columns = end_column - first_column
-            packs = w.packed_rows > 0
-
-            # Rows are numbered through the whole batch.
+            w = _read_words(words)
+            columns, packed_b = end_column - first_column, scratch.offset(I8, PACKED_B_OFFSET)
+            chunk = (w.packed_rows > 0).select(w.packed_rows, w.rows)
+            b_strides = w.b_depth_stride, w.b_column_stride, w.panel_stride
             for matrix in code.range(first_row // w.rows, (end_row - 1) // w.rows + 1):
+                a, b = self._operands(words, slots, matrix)
                 base = matrix * w.rows
                 top, bottom = first_row.at_least(base), end_row.at_most(base + w.rows)
-                left, right, rest = a, self.at(b, first_column * w.b_column_stride), matrix
-                for axis in reversed(range(MATMUL_BATCH_AXES)):
-                    extent, a_stride, b_stride = (
-                        words.word(count + 3 * axis + i) for i in range(3)
-                    )
-                    index, rest = rest % extent, rest // extent
-                    left, right = self.at(left, index * a_stride), self.at(right, index * b_stride)
-
                 for k in code.range(0, w.depth, w.depth_block):
                     depth = (w.depth - k).at_most(w.depth_block)
-                    block = self.at(right, k * w.b_depth_stride)
-                    b_strides = w.b_depth_stride, w.b_column_stride, w.panel_stride
-                    code.call(VOID, "pack_b", block, scratch, depth, columns, *b_strides)
-                    finishes = (k + depth).equals(w.depth) & w.loop_kernel.differs(0)
-                    chunk_rows = packs.select(w.packed_rows, w.rows)
-                    for chunk in code.range(top, bottom, chunk_rows):
-                        height = (bottom - chunk).at_most(chunk_rows)
-                        source = self.at(
-                            left, (chunk - base) * w.a_row_stride + k * w.a_depth_stride
-                        )
-                        with code.when(packs):
-                            a_strides = w.a_row_stride, w.a_depth_stride
-                            code.call(VOID, "pack_a", source, packed_a, height, depth, *a_strides)
-                        for offset in code.range(0, height, STRIP_ROWS):
-                            row, rows = chunk + offset, (height - offset).at_most(STRIP_ROWS)
-                            strip = packs.select(
-                                self.at(packed_a, offset * depth),
-                                self.at(source, offset * w.a_row_stride),
-                            )
-                            corner = self.at(c, row * w.columns + first_column)
-                            strides = (
-                                packs.select(1, w.a_row_stride),
-                                packs.select(STRIP_ROWS, w.a_depth_stride),
-                            )
-                            for tall in _STRIP_HEIGHTS:
-                                with code.when(((rows + 1) & -2).equals(tall)):
-                                    code.call(
-                                        VOID, f"strip{tall}", strip, scratch, corner, k > 0, rows,
-                                        columns, depth, *strides, w.panel_stride, w.columns,
-                                    )  # fmt: skip
-                            with code.when(finishes):
-                                code.call(
-                                    I32, w.loop_kernel.convert("inttoptr", "ptr"), loop_words, slots,
-                                    scratch.offset(I8, w.loop_scratch_offset), row, row + rows,
-                                    first_column, end_column,
-                                )  # fmt: skip
+                    corner = self.at(b, k * w.b_depth_stride + first_column * w.b_column_stride)
+                    # A thread's next task often wants the block that it has just packed.
+                    number = (matrix * w.depth + k) * w.columns + first_column + 1
+                    with code.when(scratch.load(I64).differs(number)):
+                        code.call(VOID, "pack_b", corner, packed_b, depth, columns, *b_strides)
+                        scratch.store(number)
+                    for row in code.range(top, bottom, chunk):
+                        source = self.at(a, (row - base) * w.a_row_stride + k * w.a_depth_stride)
+                        sizes = row, (bottom - row).at_most(chunk), first_column, columns, k, depth
+                        code.call(VOID, "block", words, slots, scratch, source, *sizes)
             code.give(code.constant(I32, 0))
 
 

@@ -87,7 +87,7 @@ def _on_integers(op: str, dtype: DType, x: Value, *others: Value) -> Value:
     if op in ("shl", "shr"):
         amount = (y.at_least(0) if sign == "s" else y).intrinsic("umin", x.type.bits - 1)
         return x.apply("shl" if op == "shl" else "ashr" if sign == "s" else "lshr", amount)
-    # Dividing by zero, or the lowest value by -1, would kill the process. A check reports the first.
+    # Dividing by zero, or the lowest value by -1, would kill the process. Checks report zeros.
     if sign == "u":
         return x.apply("u" + op, y.equals(0).select(1, y))
     negates = y.equals(-1)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from typing import NamedTuple
 
 from tensorbrook._src.compiler.builder import MATMUL_BATCH_AXES
 from tensorbrook._src.compiler.cpu.loop_kernel import scratch_bytes
 from tensorbrook._src.compiler.cpu.matmul_kernel import (
+    PACKED_B_OFFSET,
     STRIP_ROWS,
     MatmulKernel,
     MatmulWords,
@@ -26,14 +28,15 @@ _TASKS_PER_THREAD = 4
 _COSTLY_OP = 12
 _COLUMN_GRAIN = 64
 
-# A block of B takes about half of a common second-level cache, and a strip of A little of the first.
+# A block of B takes about half of a common second-level cache, a strip of A little of the first.
 _DEPTH_BLOCK_BYTES = 1280
 _PACKED_B_BYTES = 256 * 1024
 _PACKED_A_ROWS = 16 * STRIP_ROWS
 # A transposed A that spans less than this is read where it is.
 _SMALL_MATRIX_BYTES = 16 * 1024
 # The cost of packing an element of B, and of reading or packing one of A, in multiply-adds.
-_PACK_B_COST, _READ_A_COST, _PACK_A_COST = 8, 4, 12
+_PACK_B_COST, _READ_A_COST, _PACK_A_COST = 8, 2, 12
+_STRAGGLING = 0.3
 
 
 class Step(NamedTuple):
@@ -117,53 +120,34 @@ def _product_step(group: Group, locate: Locate, target: Target, threads: int) ->
     packs_a = a_depth_stride != 1 and abs(a_depth_stride) * depth * size > _SMALL_MATRIX_BYTES
 
     matrices = math.prod(batch)
-    widest = max(_PACKED_B_BYTES // (depth_block * size) // width, 1) * width
-    threads = max(1, min(threads, product.size * depth // _SMALLEST_PRODUCT_TASK))
-    fewest = _ceil(columns, widest)
-    column_blocks = [
-        _round_up(_ceil(columns, n), width) for n in range(fewest, fewest + 2 * threads)
-    ]
-    if group.has_rows():
-        column_blocks = [_round_up(columns, width)]
-    if matrices >= 2 * threads:
-        row_blocks = [rows * _ceil(matrices, threads * _TASKS_PER_THREAD if threads > 1 else 1)]
-    else:
-        row_blocks = [min(_round_up(_ceil(rows, n), 2), rows) for n in range(1, threads + 1)]
-
-    def duration(blocks: tuple[int, int]) -> float:
-        tall, wide = blocks
-        rounds = _ceil(_ceil(matrices * rows, tall) * _ceil(columns, wide), threads)
-        row_cost = _PACK_A_COST if packs_a else _READ_A_COST
-        return rounds * (tall * wide + _PACK_B_COST * wide + row_cost * tall)
-
-    row_block, column_block = min(((r, c) for r in row_blocks for c in column_blocks), key=duration)
+    row_block, column_block = _product_blocks(group, width, depth_block, packs_a, threads)
 
     # The extra line keeps the panels from competing for the same cache sets.
     panel_stride = depth_block * width + ALIGNMENT // size
-    packed_b = column_block // width * panel_stride * size
+    packed_b = PACKED_B_OFFSET + column_block // width * panel_stride * size
     packed_a = _round_up(_PACKED_A_ROWS * depth_block * size, ALIGNMENT) if packs_a else 0
-    places = []
-    for source, offset in ((a.source, a.offset), (b.source, b.offset), (product, 0)):
-        slot, start = locate(source)
-        places += slot, start + offset * size
-    words = [
-        *MatmulWords(
-            *places,
-            rows,
-            columns,
-            depth,
-            a_row_stride,
-            a_depth_stride,
-            *b.strides[-2:],
-            depth_block,
-            panel_stride,
-            _PACKED_A_ROWS * packs_a,
-            packed_b,
-            packed_b + packed_a,
-            0,
-        ),  # fmt: skip
-        *[1, 0, 0] * (MATMUL_BATCH_AXES - len(batch)),
-    ]
+    (a_slot, a_start), (b_slot, b_start) = locate(a.source), locate(b.source)
+    fixed = MatmulWords(
+        a_slot,
+        a_start + a.offset * size,
+        b_slot,
+        b_start + b.offset * size,
+        *locate(product),
+        rows=rows,
+        columns=columns,
+        depth=depth,
+        a_row_stride=a_row_stride,
+        a_depth_stride=a_depth_stride,
+        b_depth_stride=b.strides[-2],
+        b_column_stride=b.strides[-1],
+        depth_block=depth_block,
+        panel_stride=panel_stride,
+        packed_rows=_PACKED_A_ROWS * packs_a,
+        packed_a_offset=packed_b,
+        loop_scratch_offset=packed_b + packed_a,
+        loop_kernel=0,
+    )
+    words = [*fixed, *[1, 0, 0] * (MATMUL_BATCH_AXES - len(batch))]
     for axis, extent in enumerate(batch):
         words += extent, a.strides[axis], b.strides[axis]
     follower, scratch = None, packed_b + packed_a
@@ -176,3 +160,38 @@ def _product_step(group: Group, locate: Locate, target: Target, threads: int) ->
         scratch += scratch_bytes(follower, columns)
     kernel = MatmulKernel(product.dtype)
     return Step(kernel, words, matrices * rows, columns, row_block, column_block, scratch, follower)
+
+
+def _product_blocks(
+    group: Group, width: int, depth_block: int, packs_a: bool, threads: int
+) -> tuple[int, int]:
+    """The rows and columns of a task that, by a simple model of its costs, finish soonest."""
+    assert group.product is not None
+    a, b = group.product.operands
+    *batch, rows, depth = a.shape
+    matrices, columns = math.prod(batch), b.shape[-1]
+    most_tasks = max(1, group.product.size * depth // _SMALLEST_PRODUCT_TASK)
+    threads = min(threads, most_tasks)
+    splits = (
+        range(1, min(most_tasks, threads * _TASKS_PER_THREAD) + 1) if threads > 1 else range(1, 2)
+    )
+
+    widest = max(_PACKED_B_BYTES // (depth_block * a.dtype.size) // width, 1) * width
+    counts = [1] if group.has_rows() else [_ceil(columns, widest) - 1 + n for n in splits]
+    column_blocks = {_round_up(_ceil(columns, count), width) for count in counts}
+    if matrices >= 2 * threads:
+        row_blocks = {rows * _ceil(matrices, 2 * splits[-1] - 1)}
+    else:
+        row_blocks = {min(_round_up(_ceil(rows, n), STRIP_ROWS), rows) for n in splits}
+
+    def duration(blocks: tuple[int, int]) -> float:
+        tall, wide = blocks
+        down, across = _ceil(matrices * rows, tall), _ceil(columns, wide)
+        rounds = _ceil(down * across, threads)
+        task = tall * (wide + (_PACK_A_COST if packs_a else _READ_A_COST))
+        # With one block of depth, tasks that follow each other share their packed B.
+        packings = _ceil(across * matrices, threads) if depth <= depth_block else rounds
+        # Cores run unevenly, so the others wait for part of the last task.
+        return (rounds + _STRAGGLING * (threads > 1)) * task + packings * _PACK_B_COST * wide
+
+    return min(itertools.product(sorted(row_blocks), sorted(column_blocks)), key=duration)

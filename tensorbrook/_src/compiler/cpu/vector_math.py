@@ -54,7 +54,7 @@ def _bits(x: Value) -> Value:
 
 
 def _nearest(x: Value, scale: float) -> tuple[Value, Value]:
-    """`x * scale` rounded, as a float and as an integer, by adding a number that has no fraction."""
+    """`x * scale` rounded, as a float and as an integer, by adding a number with no fraction."""
     magic = x.like(1.5 * 2 ** _FORMATS[x.type.element].mantissa)
     shifted = x.multiply_add(scale, magic)
     return shifted - magic, _bits(shifted) - _bits(magic)

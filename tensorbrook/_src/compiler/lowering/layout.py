@@ -49,7 +49,7 @@ def _subscript(x: View, bounds: Any, attrs: Attrs) -> View:
     """The elements that a strided slice picks, with one axis for each of `x`'s."""
     masks = {name: value for name, value in attrs.items() if name.endswith("_mask")}
     index = resolve_strided_slice(x.shape, *map(np.array, bounds), **masks)
-    for axis, item in enumerate(item for item in index if item is not None and item is not ...):
+    for axis, item in enumerate(item for item in index if item is not None):
         picked = range(x.shape[axis])[item]
         if isinstance(picked, range):
             x = x.sliced(axis, picked.start, len(picked), picked.step)
