@@ -14,5 +14,10 @@ if TYPE_CHECKING:
         clip_by_norm as clip_by_norm,
         clip_by_value as clip_by_value,
     )
+    from tensorbrook._src.library.convolution import (
+        conv as conv,
+        conv2d_backprop_filter_v2 as conv2d_backprop_filter_v2,
+        conv2d_backprop_input_v2 as conv2d_backprop_input_v2,
+    )
 
 __getattr__, __dir__ = lazy_exports(__name__)

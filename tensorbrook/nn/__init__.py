@@ -43,6 +43,10 @@ if TYPE_CHECKING:
         softplus as softplus,
         softsign as softsign,
     )
+    from tensorbrook._src.library.nn.blocks import (
+        depth_to_space as depth_to_space,
+        space_to_depth as space_to_depth,
+    )
     from tensorbrook._src.library.nn.convolution import (
         atrous_conv2d as atrous_conv2d,
         atrous_conv2d_transpose as atrous_conv2d_transpose,

@@ -17,7 +17,7 @@ from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.ops import rules
 from tensorbrook._src.ops.gather import check_indices
 from tensorbrook._src.ops.random_bits import Philox
-from tensorbrook._src.ops.random_sampling import to_uniform, uniform
+from tensorbrook._src.ops.random_sampling import full_integers, to_uniform, uniform
 from tensorbrook._src.ops.random_streams import Stream, stream_of
 
 _SEEDS = "seed: int = 0; seed2: int = 0"
@@ -36,31 +36,29 @@ class _Distribution(NamedTuple):
     reachable: int
 
 
-def is_unbiased(words: Any, limit: int) -> Any:
+def _is_unbiased(words: Array, limit: int) -> Array:
     """Which random words to keep, so that all their remainders by `limit` are equally likely."""
     return words >= (1 << 32) % limit
 
 
 def _integers_below(source: Philox, count: int, limit: int) -> Array:
     if limit >= 1 << 32:
-        raise ValueError(f"Cannot draw among {limit} classes or counts: the limit is 2**32 - 1")
+        raise ValueError(f"Cannot draw by {limit} counts: the limit is 2**32 - 1")
     words = source.words(count).astype(np.int64)
-    return words[is_unbiased(words, limit)] % limit  # type: ignore[no-any-return]
+    return words[_is_unbiased(words, limit)] % limit
 
 
 def _uniform(size: int) -> _Distribution:
-    return _Distribution(
-        size,
-        lambda source, count: _integers_below(source, count, size),
-        lambda classes: np.full(classes.shape, 1 / size),
-        size,
-    )
+    def draw(source: Philox, count: int) -> Array:
+        return full_integers(source, (count,), np.dtype(np.uint64)) % size
+
+    return _Distribution(size, draw, lambda classes: np.full(classes.shape, 1 / size), size)
 
 
 def _log_uniform(size: int) -> _Distribution:
     def draw(source: Philox, count: int) -> Array:
         fractions = uniform(source, (count,), np.dtype(np.float64))
-        return (np.exp(fractions * math.log1p(size)).astype(np.int64) - 1) % size  # type: ignore[no-any-return]
+        return (np.exp(fractions * math.log1p(size)).astype(np.int64) - 1) % size
 
     return _Distribution(size, draw, lambda c: np.log1p(1 / (c + 1)) / math.log1p(size), size)
 
@@ -101,7 +99,7 @@ def _by_weights(weights: Array) -> _Distribution:
 
     def draw(source: Philox, count: int) -> Array:
         words = source.words(2 * count)
-        while (rejected := np.flatnonzero(~is_unbiased(words[1::2], size))).size:
+        while (rejected := np.flatnonzero(~_is_unbiased(words[1::2], size))).size:
             words = np.delete(words, 2 * rejected[0] + 1)
         classes = words[1::2].astype(np.int64) % size
         coins = to_uniform(words[::2][: len(classes)].copy(), np.dtype(np.float32))
@@ -163,7 +161,7 @@ def _sample(
 
     def expected_count(classes: Array) -> Array:
         p = distribution.probability(classes)
-        return (p * wanted if draws == wanted else -np.expm1(draws * np.log1p(-p))).astype("f4")  # type: ignore[no-any-return]
+        return (p * wanted if draws == wanted else -np.expm1(draws * np.log1p(-p))).astype("f4")
 
     return [candidates.astype(np.int64), expected_count(true_classes), expected_count(candidates)]
 
@@ -314,7 +312,8 @@ def _accidental_hits(true_classes: Array, candidates: Array) -> list[Array]:
 
 define(
     "ComputeAccidentalHits",
-    "true_classes: int64, sampled_candidates: int64 -> indices: int32, ids: int64, weights: float32",
+    "true_classes: int64, sampled_candidates: int64 "
+    "-> indices: int32, ids: int64, weights: float32",
     f"num_true: int; {_SEEDS}",
     shape=_hit_shapes,
     kernel=_accidental_hits,

@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
+from tensorbrook._src.core import errors
 from tensorbrook._src.core.facts import Array, Fact
 from tensorbrook._src.core.op import Call, define
+from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Dims, format_shape
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.ops import building, convolution_kernels as kernels, rules
+from tensorbrook._src.ops.formulas import with_attributes_of
 from tensorbrook._src.ops.windows import (
     EXPLICIT_PADDING,
     FORMATS,
     PADDING,
     Sliding,
+    make_sliding,
     require_gradient_shape,
     sliding_kernel,
     sliding_rule,
@@ -186,4 +191,97 @@ _define_family(
     ("Conv3D", "Conv3DBackpropInputV2", "Conv3DBackpropFilterV2"),
     f"strides: list(int) >= 5; {PADDING}; {FORMATS[5]}; dilations: list(int) = [1, 1, 1, 1, 1]",
     sizes_type="Tshape",
+)
+
+
+def _define_shapeless(name: str, position: int, types: str) -> None:
+    """A gradient op that takes the tensor at `position` itself, in place of its shape."""
+
+    def shape(sliding: Sliding, x: Fact, filters: Fact, grad: Fact) -> Dims:
+        require_gradient_shape(grad, _output_shape(False, sliding, x, filters))
+        return rules.with_rank((x, filters)[position], 4, "input")
+
+    def expand(*inputs: Tensor, **attrs: Any) -> Tensor:
+        sized = [building.shape_of(t) if i == position else t for i, t in enumerate(inputs)]
+        return getattr(ops, name)(*sized, **attrs)  # type: ignore[no-any-return]
+
+    rule = sliding_rule(shape)
+    define(
+        f"{name}V2",
+        "input: T, filter: T, out_backprop: T -> output: T",
+        f"T: {types}; strides: list(int); use_cudnn_on_gpu: bool = True; {_PLANAR}",
+        shape=rule,
+        expand=with_attributes_of(rule, expand),
+    )
+
+
+_define_shapeless("Conv2DBackpropInput", 0, "floats | int32")
+_define_shapeless("Conv2DBackpropFilter", 1, "floats")
+
+
+def _fixed_rank_attrs(attrs: dict[str, Any]) -> dict[str, Any]:
+    """The attributes of a Conv op, as Conv2D or Conv3D takes them."""
+    rank = len(attrs["strides"])
+    if rank not in (4, 5):
+        raise ValueError(f"There must be 2 or 3 spatial dimensions, but `strides` has {rank} items")
+    if rank == 5 and attrs["padding"] == "EXPLICIT":
+        raise errors.unimplemented("Explicit padding is for two spatial dimensions only")
+    letters = "DHW"[5 - rank :]
+    is_first = attrs["data_format"] == "CHANNELS_FIRST"
+    return {name: value for name, value in attrs.items() if value != ()} | {
+        "data_format": f"NC{letters}" if is_first else f"N{letters}C"
+    }
+
+
+def _general_shape(
+    x: Fact,
+    filters: Fact,
+    *,
+    batch_dims: int,
+    groups: int,
+    strides: tuple[int, ...],
+    padding: str,
+    explicit_paddings: tuple[int, ...],
+    data_format: str,
+    dilations: tuple[int, ...],
+) -> Dims:
+    window = {"strides": strides, "padding": padding, "data_format": data_format}
+    attrs = _fixed_rank_attrs(window | {"dilations": dilations})
+    sliding = make_sliding(**attrs, explicit_paddings=explicit_paddings)
+    if batch_dims < 0:
+        raise ValueError(f"`batch_dims` must not be negative, but is {batch_dims}")
+    shape = rules.with_rank(x, batch_dims + sliding.rank - 1, "input")
+    example = Fact((None, *shape[batch_dims:]))
+    channels, depth = (
+        sliding.split(example)[2],
+        rules.with_rank(filters, sliding.rank, "filter")[-2],
+    )
+    if channels and depth and channels != depth * groups:
+        raise ValueError(f"{channels} channels are not {groups} groups of the filter's {depth}")
+    return shape[:batch_dims] + _output_shape(False, sliding, example, filters)[1:]
+
+
+def _expand_general(x: Tensor, filters: Tensor, *, batch_dims: int, **attrs: Any) -> Tensor:
+    del attrs["groups"]  # The shapes tell.
+    op = ops.Conv2D if len(attrs["strides"]) == 4 else ops.Conv3D
+    return over_batch_axes(
+        lambda flat: op(flat, filters, **_fixed_rank_attrs(attrs)), x, batch_dims
+    )
+
+
+def over_batch_axes(function: Callable[[Tensor], Tensor], x: Tensor, count: int) -> Tensor:
+    """Applies a function that expects one batch axis to a tensor that has `count` of them."""
+    examples = building.extent_product(x, stop=count)
+    y = function(ops.Reshape(x, building.joined([examples], building.extents(x, count))))
+    return ops.Reshape(y, building.joined(building.extents(x, stop=count), building.extents(y, 1)))
+
+
+define(
+    "Conv",
+    "input: T, filter: T -> output: T",
+    f"T: floats | int32; strides: list(int); {EXPLICIT_PADDING}; "
+    "data_format: 'CHANNELS_FIRST' | 'CHANNELS_LAST' = 'CHANNELS_LAST'; "
+    "dilations: list(int) = []; batch_dims: int = 1; groups: int = 1",
+    shape=_general_shape,
+    expand=with_attributes_of(_general_shape, _expand_general),
 )

@@ -5,6 +5,8 @@ Arrays have their channels last. A filter has shape `[*taps, channels per group,
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from tensorbrook._src.core.facts import Array
@@ -31,7 +33,7 @@ def _repeat_channels(x: Array, outputs: int) -> Array:
 def _by_group(x: Array, groups: int, row_axes: int) -> Array:
     """One matrix per group of the last axis, whose rows run over the first `row_axes` axes."""
     grouped = np.moveaxis(x.reshape(*x.shape[:-1], groups, -1), -2, 0)
-    return grouped.reshape(groups, np.prod(x.shape[:row_axes]), -1)
+    return grouped.reshape(groups, math.prod(x.shape[:row_axes]), -1)
 
 
 def _from_groups(matrices: Array, shape: Integers) -> Array:
@@ -53,7 +55,7 @@ def convolve(sliding: Sliding, x: Array, filters: Array) -> Array:
     if _is_depthwise(x.shape[-1], filters.shape):
         windows = sliding.windows(_repeat_channels(x, outputs), window)
         of_windows, of_filter, of_result = _einsum_axes(windows)
-        return np.einsum(windows, of_windows, filters[..., 0, :], of_filter, of_result, out=result)  # type: ignore[no-any-return]
+        return np.einsum(windows, of_windows, filters[..., 0, :], of_filter, of_result, out=result)
     groups, row_axes = x.shape[-1] // filters.shape[-2], x.ndim - 1
     weights = _by_group(filters, groups, row_axes)
     windows = sliding.windows(x, window)

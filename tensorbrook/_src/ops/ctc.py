@@ -72,7 +72,7 @@ def _advance(weights: Array, stay: Array, skip: Array) -> Array:
     moved = weights + stay
     moved[:, 1:] = np.logaddexp(moved[:, 1:], weights[:, :-1])
     moved[:, 2:] = np.logaddexp(moved[:, 2:], weights[:, :-2] + skip)
-    return moved  # type: ignore[no-any-return]
+    return moved
 
 
 def _forward_backward(
@@ -102,15 +102,15 @@ def _loss(
     preprocess_collapse_repeated: bool,
     ctc_merge_repeated: bool,
     ignore_longer_outputs_than_inputs: bool,
-    _late_start: float | None = None,
+    _early_end: float | None = None,
 ) -> list[Array]:
-    """`_late_start` lets an alignment leave out leading labels, with that log-probability."""
+    """`_early_end` lets an alignment stop short of the last label, with that log-probability."""
     frames, batch, classes = inputs.shape
     live = live_frames(inputs, sequence_length)
     states, counts = _states(
         indices[:, 0], values, batch, classes - 1, preprocess_collapse_repeated
     )
-    ignored = (counts > sequence_length) & (_late_start is None)
+    ignored = (counts > sequence_length) & (_early_end is None)
     if not ignore_longer_outputs_than_inputs and (bad := ignored & (sequence_length > 0)).any():
         raise ValueError(
             f"Example {bad.argmax()} has {counts[bad][0]} labels but only "
@@ -123,8 +123,8 @@ def _loss(
     likelihood, occupancy = _forward_backward(
         np.take_along_axis(logs, states[None], 2),
         live,
-        start=np.where(place == 0, 0.0, -np.inf if _late_start is None else _late_start),
-        end=np.log((place == last) | (place == last - 1), dtype=np.float64),
+        start=np.log(place == 0, dtype=np.float64),
+        end=np.where((place == last) | (place == last - 1), 0.0, _early_end or -np.inf),
         stay=np.log(~is_label | ctc_merge_repeated, dtype=np.float64),
         skip=np.log(may_skip, dtype=np.float64),
     )

@@ -67,7 +67,7 @@ class _Beam(NamedTuple):
 
     @property
     def totals(self) -> Array:
-        return np.logaddexp(self.ending_in_blank, self.ending_in_label)  # type: ignore[no-any-return]
+        return np.logaddexp(self.ending_in_blank, self.ending_in_label)
 
     def step(self, frame: Array, width: int) -> _Beam:
         """The best sequences after one more frame of log-probabilities, whose last is the blank."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from typing import Any
 
 import numpy as np
@@ -14,9 +13,8 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.ops import building, rules
-from tensorbrook._src.ops.candidate_sampling import is_unbiased
 from tensorbrook._src.ops.random_bits import Philox
-from tensorbrook._src.ops.random_sampling import uniform
+from tensorbrook._src.ops.random_sampling import permutation, uniform
 from tensorbrook._src.ops.random_streams import Stream
 from tensorbrook._src.ops.windows import require_gradient_shape
 
@@ -54,14 +52,9 @@ def _evenly_spread_edges(source: Philox, extent: int, count: int) -> Array:
 
 
 def _shuffled_edges(source: Philox, extent: int, count: int) -> Array:
-    """Narrow and wide cells in a random order. Each swap of the shuffle needs the one before."""
-    widths = [extent // count + (cell < extent % count) for cell in range(count)]
-    chunks = (source.skip(start).words(4 * count).tolist() for start in itertools.count(0, count))
-    words = itertools.chain.from_iterable(chunks)
-    for cell in range(count - 1, 0, -1):
-        other = next(word for word in words if is_unbiased(word, cell + 1)) % (cell + 1)
-        widths[cell], widths[other] = widths[other], widths[cell]
-    return np.cumsum([0, *widths], dtype=np.int64)
+    """Narrow and wide cells in a random order."""
+    widths = extent // count + (permutation(source, count) < extent % count)
+    return np.pad(np.cumsum(widths, dtype=np.int64), (1, 0))
 
 
 def _reduce_cells(combine: Any, x: Array, edges: Array, axis: int, overlapping: bool) -> Array:

@@ -116,13 +116,6 @@ def ftrl_v2(
     *,
     multiply_linear_by_lr: bool = False,
 ) -> list[X]:
-    """For arrays only, since it checks its numbers."""
-    is_rate_valid = lr > 0 or (multiply_linear_by_lr and lr == 0)
-    if not (is_rate_valid and min(l1, l2, l2_shrinkage) >= 0 and lr_power <= 0):
-        raise ValueError(
-            f"`lr` ({lr}) must be positive, `lr_power` ({lr_power}) must not be, and `l1` ({l1}), "
-            f"`l2` ({l2}) and `l2_shrinkage` ({l2_shrinkage}) must not be negative"
-        )
     scale, divisor = (lr, 1) if multiply_linear_by_lr else (1, lr)
     new_accum = accum + grad * grad
     old_power, new_power = accum**-lr_power, new_accum**-lr_power

@@ -147,9 +147,7 @@ class _Optimizer:
         return []
 
 
-def _define(
-    name: str, formula: Rule, variable_count: int, *, sparse: bool = True, expands: bool = True
-) -> None:
+def _define(name: str, formula: Rule, variable_count: int, *, sparse: bool = True) -> None:
     optimizer = _Optimizer(formula, variable_count)
     shared = {"effect": Effect.WRITES, "gradient": no_gradient}
     define(
@@ -159,9 +157,7 @@ def _define(
         shape=optimizer.shape,
         kernel=with_attributes_of(formula, optimizer.kernel),
         update=optimizer.update if variable_count == 1 else None,
-        expand=with_attributes_of(formula, optimizer.expand)
-        if expands and variable_count > 1
-        else None,
+        expand=with_attributes_of(formula, optimizer.expand) if variable_count > 1 else None,
         **shared,
     )
     if sparse:
@@ -184,8 +180,8 @@ _define("Adagrad", formulas.adagrad, 2)
 _define("AdagradV2", formulas.adagrad_v2, 2)
 _define("ProximalAdagrad", formulas.proximal_adagrad, 2)
 _define("AdagradDA", formulas.adagrad_dual_averaging, 3)
-_define("Ftrl", formulas.ftrl, 3, expands=False)
-_define("FtrlV2", formulas.ftrl_v2, 3, expands=False)
+_define("Ftrl", formulas.ftrl, 3)
+_define("FtrlV2", formulas.ftrl_v2, 3)
 _define("Adam", formulas.adam, 3, sparse=False)
 _define("AdamWithAmsgrad", formulas.amsgrad, 4, sparse=False)
 _define("AdaMax", formulas.adamax, 3, sparse=False)

@@ -89,7 +89,7 @@ def _define_average(name: str, input_name: str, rank: int) -> None:
             building.shape_of(call.inputs[0]), grad, **window_attrs(call)
         ),
     )
-    backward = define(
+    backward: Op = define(
         f"{name}Grad",
         "orig_input_shape: int32, grad: T -> output: T",
         attributes,
@@ -181,7 +181,7 @@ def _window_from_inputs(shape: Rule, kernel: Rule) -> dict[str, Any]:
 def _define_maximum(
     name: str, attributes: tuple[str, str, str], *, version: str = "", input_type: str = "T"
 ) -> None:
-    """Defines a pooling, the op that scatters to its winners, and the one that gathers from them."""
+    """Defines a pooling, and the ops that scatter to its winners and gather from them."""
     bound = _window_from_inputs if version else _fixed_window
     extra = ", ksize: int32, strides: int32" if version else ""
 

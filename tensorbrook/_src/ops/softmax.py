@@ -24,7 +24,7 @@ def _softmax_shape(logits: Fact) -> Shape:
 def _shifted(logits: Array) -> Array:
     """Logits whose largest is zero in each row. Row-major, so that NumPy sums rows pairwise."""
     largest = np.maximum.reduce(logits, -1, keepdims=True, initial=-np.inf)
-    return np.subtract(logits, largest, order="C")  # type: ignore[no-any-return]
+    return np.subtract(logits, largest, order="C")
 
 
 def _softmax(logits: Array) -> Array:

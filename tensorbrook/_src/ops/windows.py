@@ -133,7 +133,7 @@ class Sliding(NamedTuple):
         """Where, in a flattened array of this shape, the chosen tap of each window lies."""
         spatial = shape[1:-1]
         steps = [math.prod(shape[axis + 1 :]) for axis in range(1, len(shape) - 1)]
-        corners = np.indices(taps.shape[1:-1], sparse=True)
+        corners: Any = np.indices(taps.shape[1:-1], sparse=True)
         places = np.indices(window).reshape(len(window), -1)
         pads = self.pads(spatial, window)
         starts = sum(

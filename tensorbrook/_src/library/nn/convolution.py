@@ -16,6 +16,7 @@ from tensorbrook._src.core.tensor import Tensor, rank_of, static_value
 from tensorbrook._src.library.arrays.blocks import required_space_to_batch_paddings
 from tensorbrook._src.library.nn.layouts import Layout, refuse_strided_dilation, spatial_count
 from tensorbrook._src.ops import building
+from tensorbrook._src.ops.convolution import over_batch_axes
 
 
 def _attrs(layout: Layout, strides: Any, padding: Any, dilations: Any) -> dict[str, Any]:
@@ -23,7 +24,7 @@ def _attrs(layout: Layout, strides: Any, padding: Any, dilations: Any) -> dict[s
 
 
 def _lift_filters(layout: Layout, filters: Tensor) -> Tensor:
-    return ops.ExpandDims(filters, 0) if layout.count == 1 else filters
+    return ops.ExpandDims(filters, 0) if layout.spatial == 1 else filters
 
 
 def _sizes(shape: Any) -> Tensor:
@@ -34,14 +35,12 @@ def _sizes(shape: Any) -> Tensor:
 def _convolve(layout: Layout, x: Any, filters: Any, *window: Any) -> Tensor:
     """`window` is the strides, the padding and the dilations. `x` may have several batch axes."""
     x, filters = convert_together(x, filters)
-    example_rank = layout.count + 1
-    if (rank_of(x) or 0) > example_rank + 1:
-        examples = building.extent_product(x, stop=-example_rank)
-        flat = ops.Reshape(x, building.joined([examples], building.extents(x, -example_rank)))
-        y = _convolve(layout, flat, filters, *window)
-        batch_shape = building.extents(x, stop=-example_rank)
-        return ops.Reshape(y, building.joined(batch_shape, building.extents(y, 1)))
-    op = ops.Conv3D if layout.count == 3 else ops.Conv2D
+    batch_axes = (rank_of(x) or 0) - layout.spatial - 1
+    if batch_axes > 1:
+        return over_batch_axes(
+            lambda flat: _convolve(layout, flat, filters, *window), x, batch_axes
+        )
+    op = ops.Conv3D if layout.spatial == 3 else ops.Conv2D
     return layout.lower(
         op(layout.lift(x), _lift_filters(layout, filters), **_attrs(layout, *window))
     )
@@ -49,12 +48,12 @@ def _convolve(layout: Layout, x: Any, filters: Any, *window: Any) -> Tensor:
 
 def _transpose(layout: Layout, x: Any, filters: Any, output_shape: Any, *window: Any) -> Tensor:
     x, filters = convert_together(x, filters)
-    sizes, rank = _sizes(output_shape), layout.count + 2
+    sizes, rank = _sizes(output_shape), layout.spatial + 2
     if not sizes.shape.is_compatible_with([rank]):
         raise ValueError(f"`output_shape` must have {rank} items, but has shape {sizes.shape}.")
-    if layout.count == 1:
+    if layout.spatial == 1:
         sizes = ops.Pack(layout.lift_items(ops.Unpack.many(sizes, num=rank), 1))
-    op = ops.Conv3DBackpropInputV2 if layout.count == 3 else ops.Conv2DBackpropInput
+    op = ops.Conv3DBackpropInputV2 if layout.spatial == 3 else ops.Conv2DBackpropInput
     filters = _lift_filters(layout, filters)
     return layout.lower(op(sizes, filters, layout.lift(x), **_attrs(layout, *window)))
 
@@ -165,7 +164,6 @@ def convolution(
     refuse_strided_dilation(
         layout.per_axis(strides, "strides"), layout.per_axis(dilations, "dilations")
     )
-    padding = padding.upper() if isinstance(padding, str) else padding
     return _convolve(layout, input, filters, strides, padding, dilations)
 
 

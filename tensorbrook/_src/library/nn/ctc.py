@@ -50,7 +50,7 @@ def ctc_loss(
     else:
         labels = convert(labels)
         places = ops.Where(_within(labels, label_length))
-        values, attrs = ops.GatherNd(labels, places), {"_late_start": _ALMOST_IMPOSSIBLE}
+        values, attrs = ops.GatherNd(labels, places), {"_early_end": _ALMOST_IMPOSSIBLE}
     frames = building.cast(logits, dtypes.float32) if logits.dtype.size == 2 else logits
     if not logits_time_major:
         frames = ops.Transpose(frames, [1, 0, 2])
@@ -117,6 +117,6 @@ def ctc_unique_labels(labels: Any, name: str | None = None) -> list[Tensor]:
     matches = _int32(ops.Equal(labels[:, :, None], labels[:, None, :]))
     firsts = ops.ArgMax(matches, 2, output_type=dtypes.int32)
     is_first = ops.Equal(firsts, _columns(labels))
-    ranks = ops.Cumsum(building.cast(is_first, dtypes.int64), 1, exclusive=True)
+    ranks = ops.Cumsum(_int32(is_first), 1, exclusive=True)
     distinct = _packed_left(labels, is_first, building.extent(labels, 1))
     return [distinct, ops.GatherV2(ranks, firsts, 1, batch_dims=1)]

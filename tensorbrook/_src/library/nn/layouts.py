@@ -17,7 +17,7 @@ _FORMATS = ["NWC", "NCW", "NHWC", "NCHW", "NDHWC", "NCDHW"]
 class Layout(NamedTuple):
     """How many spatial axes there are, and where. No op has just one, so that gets a second."""
 
-    count: int
+    spatial: int
     channels_first: bool
 
     @classmethod
@@ -38,16 +38,16 @@ class Layout(NamedTuple):
 
     def lift(self, x: Tensor) -> Tensor:
         """`x` as the op wants it."""
-        return ops.ExpandDims(x, self.first_spatial_axis) if self.count == 1 else x
+        return ops.ExpandDims(x, self.first_spatial_axis) if self.spatial == 1 else x
 
     def lower(self, x: Tensor) -> Tensor:
         """Undoes `lift`."""
-        return ops.Squeeze(x, squeeze_dims=(self.first_spatial_axis,)) if self.count == 1 else x
+        return ops.Squeeze(x, squeeze_dims=(self.first_spatial_axis,)) if self.spatial == 1 else x
 
     def lift_items(self, items: list[Any], neutral: Any) -> list[Any]:
         """`lift`, for a list with one item per axis."""
         start = self.first_spatial_axis
-        return [*items[:start], neutral, *items[start:]] if self.count == 1 else items
+        return [*items[:start], neutral, *items[start:]] if self.spatial == 1 else items
 
     def per_axis(self, value: Any, name: str) -> tuple[int, ...]:
         """One integer for each axis of the op, from one for all, or each, of the spatial axes."""
@@ -55,18 +55,18 @@ class Layout(NamedTuple):
             items = [1 if value is None else value]
         else:
             items = [operator.index(item) for item in (value if np.ndim(value) else [value])]
-        if len(items) in (1, self.count):
-            spatial = items * (self.count // len(items))
+        if len(items) in (1, self.spatial):
+            spatial = items * (self.spatial // len(items))
             items = [1, 1, *spatial] if self.channels_first else [1, *spatial, 1]
-        if len(items) != self.count + 2:
+        if len(items) != self.spatial + 2:
             raise ValueError(
-                f"`{name}` must have 1, {self.count} or {self.count + 2} items, not {len(items)}."
+                f"`{name}` must have 1, {self.spatial} or {self.spatial + 2} items, not {len(items)}."
             )
         return tuple(self.lift_items(items, 1))
 
     def attrs(self, strides: Any, padding: Any) -> dict[str, Any]:
         """The attributes that all of these ops have."""
-        letters = _SPATIAL_LETTERS[max(self.count, 2)]
+        letters = _SPATIAL_LETTERS[max(self.spatial, 2)]
         attrs = {
             "strides": self.per_axis(strides, "strides"),
             "padding": padding,
@@ -76,10 +76,10 @@ class Layout(NamedTuple):
             raise ValueError("For explicit padding, pass the list of amounts as `padding`.")
         if not isinstance(padding, list | tuple):
             return attrs
-        if self.count == 3:
+        if self.spatial == 3:
             raise ValueError("`padding` must be 'SAME' or 'VALID' for three spatial dimensions.")
-        if len(padding) != self.count + 2 or any(np.shape(pair) != (2,) for pair in padding):
-            raise ValueError(f"`padding` must be {self.count + 2} pairs, not {padding}.")
+        if len(padding) != self.spatial + 2 or any(np.shape(pair) != (2,) for pair in padding):
+            raise ValueError(f"`padding` must be {self.spatial + 2} pairs, not {padding}.")
         amounts = tuple(int(n) for pair in self.lift_items(list(padding), (0, 0)) for n in pair)
         return attrs | {"padding": "EXPLICIT", "explicit_paddings": amounts}
 

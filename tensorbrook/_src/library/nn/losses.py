@@ -121,13 +121,11 @@ def sparse_softmax_cross_entropy_with_logits(
 def _weighted(losses: Tensor, sample_weight: Any) -> Tensor:
     """Losses times their weights, which may have one trailing axis of 1 more, or fewer."""
     weights = building.cast(convert(sample_weight), losses.dtype)
-    rank, weight_rank = rank_of(losses), rank_of(weights)
-    if rank is not None and weight_rank:
-        if weight_rank == rank + 1:
-            weights = ops.Squeeze(weights, squeeze_dims=(-1,))
-        elif weight_rank == rank - 1:
-            weights = ops.ExpandDims(weights, -1)
-    return losses * weights
+    rank, weight_rank = building.rank(losses), building.rank(weights)
+    if isinstance(rank, int) and isinstance(weight_rank, int) and abs(rank - weight_rank) != 1:
+        return losses * weights
+    new_rank = ops.SelectV2(abs(convert(rank - weight_rank)) == 1, rank, weight_rank)
+    return losses * ops.Reshape(weights, building.joined(building.extents(weights), [1])[:new_rank])
 
 
 def _batch_size(global_batch_size: Any) -> Tensor:

@@ -34,7 +34,7 @@ def _pool(kind: str, layout: Layout, x: Any, ksize: Any, strides: Any, padding: 
     attrs = layout.attrs(strides, padding)
     if kind == "Avg" and "explicit_paddings" in attrs:
         raise TypeError(f"`padding` must be 'SAME' or 'VALID' for an average, not {padding}.")
-    op: Op = getattr(ops, f"{kind}Pool3D" if layout.count == 3 else f"{kind}Pool")
+    op: Op = getattr(ops, f"{kind}Pool3D" if layout.spatial == 3 else f"{kind}Pool")
     return layout.lower(op(layout.lift(x), ksize=layout.per_axis(ksize, "ksize"), **attrs))
 
 
@@ -162,7 +162,7 @@ def pool(
     layout = Layout.of(len(window_shape), data_format)
     if pooling_type not in ("MAX", "AVG"):
         raise ValueError(f"`pooling_type` must be 'MAX' or 'AVG', not {pooling_type!r}.")
-    if spatial_count(input) not in (None, layout.count):
+    if spatial_count(input) not in (None, layout.spatial):
         raise ValueError(f"The window {window_shape} does not fit an input of shape {input.shape}.")
     steps, rates = layout.per_axis(strides, "strides"), layout.per_axis(dilations, "dilations")
     refuse_strided_dilation(steps, rates)
@@ -173,10 +173,10 @@ def pool(
         return _pool(pooling_type.capitalize(), layout, x, window_shape, strides, padding)
 
     if max(rates) == 1:
-        return undilated(input, layout.count, padding)
+        return undilated(input, layout.spatial, padding)
     if padding == "SAME":
         raise ValueError("Dilated pooling needs 'VALID' padding.")
-    spatial_rates = (rates[2:] if layout.channels_first else rates[1:-1])[-layout.count :]
+    spatial_rates = (rates[2:] if layout.channels_first else rates[1:-1])[-layout.spatial :]
     return with_space_to_batch(input, spatial_rates, padding, undilated, data_format=data_format)
 
 

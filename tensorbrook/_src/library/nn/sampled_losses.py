@@ -33,7 +33,7 @@ def _targets_and_logits(
     remove_accidental_hits: bool,
     seed: int | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """Columns for the true classes and then the candidates, corrected for how often each is drawn."""
+    """Columns for the true classes, then the candidates, corrected for how often each is drawn."""
     labels, inputs = building.cast(convert(labels), dtypes.int64), convert(inputs)
     if sampled_values is None:
         sampled_values = log_uniform_candidate_sampler(
