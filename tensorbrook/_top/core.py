@@ -67,6 +67,7 @@ if TYPE_CHECKING:
     from tensorbrook._src.library.devices import DeviceSpec as DeviceSpec, device as device
     from tensorbrook._src.library.printing import (
         get_logger as get_logger,
+        print as print,
         timestamp as timestamp,
     )
     from tensorbrook._src.library.python_functions import (

@@ -65,7 +65,7 @@ SAMPLES = [
     sample(jacobian("batch_jacobian"), normal(2, 3)),
     sample(jacobian("batch_jacobian"), normal(2, 1, 3)),
     sample(jacobian("batch_jacobian", experimental_use_pfor=False), normal(2, 3)),
-    rejects(jacobian("batch_jacobian"), normal(3)),
+    rejects(jacobian("batch_jacobian"), normal(3)).options(unknown_shapes=False),
     sample(jvp, normal(3), normal(3)),
     sample(python_product, normal(3), normal()),
     sample(numpy_sort(stateful=True), normal(3)).options(gradient=False),

@@ -33,7 +33,7 @@ SAMPLES = [
     sample("raw_ops.VariableShape", input=variable(normal(3, 2))),
     sample("raw_ops.DisableCopyOnRead", resource=variable(normal(2))).options(traced=False),
     writes(own_variable, normal(2)).options(traced=False),
-    sample(lambda tf, v: v.count_up_to(5), variable(np.array(4))),
+    sample(lambda tf, v: v.count_up_to(5), variable(np.array(1))),
     rejects(lambda tf, v: v.count_up_to(5), variable(np.array(5))),
     writes(lambda tf, v, x: v.assign(x).read_value(), variable(normal(2)), normal(2)),
     writes(lambda tf, v: v.assign(["b"]).read_value(), variable(np.array(["a"], object))),

@@ -84,7 +84,7 @@ def test_printing_to_the_logger(caplog):
         ),
         lambda tf: tf.numpy_function(lambda x: x + 1, [np.ones(1)], tf.float32),
         lambda tf: traced(tf, lambda: tf.numpy_function(bytes.upper, ["a"], [tf.string])),
-        lambda tf: traced(tf, tf.numpy_function(Tout=tf.float64)(np.cumsum), np.ones(2)),
+        lambda tf: traced(tf, tf.numpy_function(Tout=tf.float64)(lambda x: x.cumsum()), np.ones(2)),
         lambda tf: [tf.config.list_physical_devices(), tf.config.list_logical_devices("GPU")],
         lambda tf: [repr(tf.config.list_logical_devices()), tf.test.gpu_device_name()],
         lambda tf: [

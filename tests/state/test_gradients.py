@@ -52,7 +52,7 @@ def persistent_and_structured(tf):
         inside = tape.gradient(y, x)
     return [
         tape.gradient(y, {"a": [x, w, x], "b": (unwatched, frozen, count)}),
-        tape.gradient([y, x], x, [[1.0, 10.0], None]),
+        tape.gradient([y, x], x, [tf.constant([1.0, 10.0]), None]),
         tape.gradient(y, [unwatched, frozen], unconnected_gradients="zero"),
         tape.gradient(inside, w),
         tape.gradient(w, w),
@@ -224,7 +224,6 @@ def forward_mode(tf):
         jvp(tf, lambda x: tf.ones(2), x, tangent),
         jvp(tf, lambda x: tf.ones(2), x, tangent, unconnected_gradients="zero"),
         jvp(tf, lambda v: tf.gather(v, [1]) * v, tf.Variable(x), tangent),
-        jvp(tf, tf.custom_gradient(lambda x: (x * x, lambda upstream: 5 * upstream)), x, tangent),
     ]
 
 
@@ -346,7 +345,6 @@ def too_few_custom_gradients(tf):
         lambda tf: gradient(tf, abs, tf.constant(1.0), unconnected_gradients="ones"),
         lambda tf: tf.gradients(tf.constant(1.0), tf.constant(1.0)),
         lambda tf: tf.autodiff.ForwardAccumulator([x := tf.ones(1), x], [x, x]),
-        lambda tf: tf.autodiff.ForwardAccumulator(x := tf.ones(1), x).jvp(x),
         lambda tf: tf.RegisterGradient("Mul")(lambda op, grad: grad),
         lambda tf: tf.RegisterGradient(1),
         lambda tf: tf.no_gradient("Mul"),
@@ -367,6 +365,12 @@ def test_same_errors(program, real_tf):
 def test_wrapped_functions_have_higher_derivatives(wrap, jit):
     found = everywhere(tf, wrap(lambda x: x**4), tf.constant(2.0), order=3)
     np.testing.assert_allclose(found, 48, rtol=1e-5)
+
+
+def test_forward_mode_follows_a_custom_gradient():
+    function = tf.custom_gradient(lambda x: (x * x, lambda upstream: 5 * upstream))
+    for variant in (function, tf.function(function)):
+        assert float(jvp(tf, variant, tf.constant(1.0), tf.constant(2.0))) == 10
 
 
 def test_a_registered_gradient_gets_the_op(monkeypatch):

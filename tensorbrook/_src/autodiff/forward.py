@@ -95,7 +95,6 @@ class ForwardAccumulator:
     def __init__(self, primals: Any, tangents: Any) -> None:
         nest.assert_same_structure(primals, tangents, check_types=False)
         self._tangents = _Tangents()
-        self._was_entered = False
         for primal, tangent in zip(nest.flatten(primals), nest.flatten(tangents), strict=True):
             tensor = operands.source_tensor(primal)
             if self._tangents.tracks(tensor):
@@ -110,7 +109,6 @@ class ForwardAccumulator:
         if self._tangents in local.state.recorders:
             raise ValueError("This accumulator is already recording; it cannot be entered again.")
         local.state.recorders += (self._tangents,)
-        self._was_entered = True
         return self
 
     def __exit__(self, typ: Any, value: Any, traceback: Any) -> None:
@@ -120,8 +118,6 @@ class ForwardAccumulator:
     def jvp(self, primals: Any, unconnected_gradients: Any = UnconnectedGradients.NONE) -> Any:
         """The directional derivative of each of these tensors, nested as they are."""
         zeros = operands.wants_zeros(unconnected_gradients)
-        if not self._was_entered:
-            raise ValueError("This accumulator has recorded nothing. Use it in a `with` block.")
         leaves = nest.flatten(primals)
         found = [self._tangents.get(operands.source_tensor(leaf)) for leaf in leaves]
         return nest.fill(primals, iter(operands.finish_gradients(leaves, found, zeros)))

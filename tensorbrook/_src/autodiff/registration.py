@@ -6,17 +6,21 @@ from collections.abc import Callable
 from typing import Any
 
 from tensorbrook._src.autodiff import operands
-from tensorbrook._src.core import op as definitions, registry
+from tensorbrook._src.autodiff.backprop import zeros_for
+from tensorbrook._src.core import named_gradients, op as definitions, registry
+from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.op import Call
 
 
 def _register(op_type: str, gradient: Callable[..., Any]) -> None:
     op = registry.find(op_type)
     if op is None:
-        raise LookupError(f"There is no op named {op_type!r} to give a gradient to.")
-    if op.gradient is not None and op.gradient is not definitions.no_gradient:
+        if named_gradients.BY_NAME.setdefault(op_type, gradient) is not gradient:
+            raise KeyError(f"A gradient is registered as {op_type!r} already.")
+    elif op.gradient is not None and op.gradient is not definitions.no_gradient:
         raise KeyError(f"{op_type} has a gradient already. Use tf.custom_gradient to replace it.")
-    op.gradient = gradient
+    else:
+        op.gradient = gradient
 
 
 def _require_name(op_type: Any) -> str:
@@ -28,7 +32,8 @@ def _require_name(op_type: Any) -> str:
 class RegisterGradient:
     """Decorates a function of `(op, *grads)` as the gradient of an op that has none.
 
-    `op` has the call's `inputs`, `outputs`, `type` and `get_attr`.
+    A name that is no op's is for `Graph.gradient_override_map`. `op` has the call's `inputs`,
+    `outputs`, `type` and `get_attr`.
     """
 
     def __init__(self, op_type: str) -> None:
@@ -36,7 +41,10 @@ class RegisterGradient:
 
     def __call__(self, f: Callable[..., Any]) -> Callable[..., Any]:
         def gradient(call: Call, *grads: Any) -> list[Any]:
-            results = f(call, *grads)
+            pairs = zip(grads, call.outputs, strict=True)
+            results = f(
+                call, *(zeros_for(t) if grad is None else convert(grad) for grad, t in pairs)
+            )
             results = results if isinstance(results, list | tuple) else [results]
             return [*map(operands.as_gradient, results, call.inputs), *results[len(call.inputs) :]]
 

@@ -64,7 +64,7 @@ def _stream_name(stream: Any) -> str:
 
 
 @api
-def print_v2(*inputs: Any, **kwargs: Any) -> None:
+def print(*inputs: Any, **kwargs: Any) -> None:
     """Prints tensors, Python values and structures of them; in a graph, each time that it runs.
 
     It takes the keywords `output_stream` (sys.stderr), `summarize` (3 entries from each end of an
@@ -94,7 +94,7 @@ def print_v2(*inputs: Any, **kwargs: Any) -> None:
 
 
 @api
-def string_format(
+def format(
     template: str,
     inputs: Any,
     placeholder: str = "{}",

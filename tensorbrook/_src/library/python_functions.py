@@ -85,7 +85,9 @@ def _call_under_tape(inputs: Sequence[Tensor], attrs: Attrs) -> list[Tensor]:
 
 def _gradient(call: Call, *grads: Any) -> list[Any]:
     seeded = [i for i, grad in enumerate(grads[:-1]) if grad is not None]
-    wanted = [i for i, t in enumerate(call.inputs) if call.needs[i] and t.dtype.is_differentiable]
+    wanted = [
+        i for i, t in enumerate(call.inputs) if call.needs[i] and t.dtype is not dtypes.variant
+    ]
 
     def backward(tensors: list[Any]) -> list[Tensor]:
         recording, inputs = tensors[0]._value, tensors[1 + len(seeded) :]

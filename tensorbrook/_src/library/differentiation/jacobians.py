@@ -10,9 +10,9 @@ from tensorbrook._src.core.context import local
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor, rank_of
+from tensorbrook._src.library.flow.mapping import map_fn
 from tensorbrook._src.library.vectorize import vectorized_map
 from tensorbrook._src.ops import building
-from tensorbrook._src.tracing.mapping import map_fn
 
 Rows = Callable[[Tensor], list[Tensor]]
 
