@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     )
     from tensorbrook._src.library.random.stateless import (
         index_shuffle as index_shuffle,
+        stateless_fold_in as stateless_fold_in,
         stateless_shuffle as stateless_shuffle,
+        stateless_split as stateless_split,
     )
 
 __getattr__, __dir__ = lazy_exports(__name__)

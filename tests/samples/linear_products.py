@@ -71,7 +71,10 @@ SAMPLES = [
     rejects("linalg.matrix_transpose", normal(3)),
     sample("linalg.cross", normal(2, 3), normal(2, 3)),
     sample("linalg.cross", integers(3, low=-5, high=5), np.array([1, 2, 3], "int32")),
-    rejects("linalg.cross", normal(2), normal(2)),
+    rejects("linalg.cross", normal(2), normal(2)).options(
+        expected="InvalidArgumentError",
+        why="TensorFlow calls this one wrong shape a failed precondition",
+    ),
     sample("tensordot", normal(2, 3, 4), normal(4, 2), 1),
     sample("tensordot", normal(2, 3, 4), normal(3, 4), 2),
     sample("tensordot", normal(2), normal(3), 0),
@@ -91,7 +94,10 @@ SAMPLES = [
     einsum("abc,cde->abde", (2, 3, 4), (4, 2, 3)),
     einsum("abcd,cde->abe", (2, 3, 2, 3), (2, 3, 4), dtype="float16"),
     einsum("...b,bc->...c", (2, 3, 4), (4, 2)),
-    einsum("...ij,...jk", (2, 1, 2, 3), (4, 3, 2)),
+    einsum("...ij,...jk->...ik", (2, 1, 2, 3), (4, 3, 2)),
+    sample("einsum", "...i,i", np.ones((2, 3)), np.ones(3)).options(
+        expected=np.full(2, 3.0), why="TensorFlow leaves the ellipsis out of an implicit output"
+    ),
     einsum("i...j,j...->...i", (2, 1, 3), (3, 4, 5)),
     einsum("...i,...i->...", (3,), (2, 3)),
     einsum("...,...->...", (2, 1), (3,)),

@@ -14,6 +14,7 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape, format_shape
 from tensorbrook._src.core.tensor import Tensor, dims
 from tensorbrook._src.ops import building, matrices, rules
+from tensorbrook._src.ops.matrices import adjoint_array
 
 _BLAS_TYPES = frozenset("fdFD")
 # float64 holds every integer below this.
@@ -133,12 +134,8 @@ def _same_batch_shape(x: Fact, y: Fact, *, adj_x: bool, adj_y: bool) -> Shape:
     return matrices.batched(batch, *inner)
 
 
-def _adjoint(x: Array) -> Array:
-    return x.mT.conj() if x.dtype.kind == "c" else x.mT
-
-
 def _batch_matmul(x: Array, y: Array, *, adj_x: bool, adj_y: bool) -> Array:
-    return multiply_matrices(_adjoint(x) if adj_x else x, _adjoint(y) if adj_y else y)
+    return multiply_matrices(adjoint_array(x) if adj_x else x, adjoint_array(y) if adj_y else y)
 
 
 def _mixed_batch_matmul(x: Array, y: Array, *, adj_x: bool, adj_y: bool, Tout: DType) -> Array:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from tensorbrook._src.core import shapes
@@ -12,6 +15,8 @@ from tensorbrook._src.core.tensor import Tensor, rank_of
 from tensorbrook._src.ops import building, rules
 
 Extent = int | None
+
+LAPACK_TYPES = "float16 | float32 | float64 | complexes"
 
 
 def split_shape(fact: Fact, name: str = "input") -> tuple[Shape, Extent, Extent]:
@@ -58,3 +63,46 @@ def adjoint(x: Tensor) -> Tensor:
 
 def product(x: Tensor, y: Tensor, adj_x: bool = False, adj_y: bool = False) -> Tensor:
     return ops.BatchMatMulV2(x, y, adj_x=adj_x, adj_y=adj_y)
+
+
+def main_diagonal(x: Tensor) -> Tensor:
+    return ops.MatrixDiagPartV3(x, 0, 0)
+
+
+def diagonal_matrix(x: Tensor) -> Tensor:
+    return ops.MatrixDiagV3(x, 0, -1, -1, 0)
+
+
+def identity_like(x: Tensor) -> Tensor:
+    return diagonal_matrix(ops.OnesLike(main_diagonal(x)))
+
+
+def as_rows(x: Tensor) -> Tensor:
+    """Vectors as one-row matrices: multiplying by them scales each column."""
+    return ops.ExpandDims(x, -2)
+
+
+def as_columns(x: Tensor) -> Tensor:
+    return ops.ExpandDims(x, -1)
+
+
+def square_shape(x: Fact) -> Shape:
+    """The shape rule of a function from square matrices to square matrices."""
+    batch, size = split_square_shape(x)
+    return batched(batch, size, size)
+
+
+def adjoint_array(x: Array) -> Array:
+    return x.mT.conj() if x.dtype.kind == "c" else x.mT
+
+
+def on_finite(function: Callable[[Array], Any], x: Array) -> list[Array]:
+    """The results of a LAPACK routine, with NaN for each matrix that it would refuse."""
+    x = widened(x)
+    broken = ~np.isfinite(x).all(axis=(-2, -1))
+    if broken.any():
+        x = np.where(broken[..., None, None], np.eye(*x.shape[-2:], dtype=x.dtype), x)
+    results = list(function(x))
+    for result in results:
+        result[broken] = np.nan
+    return results

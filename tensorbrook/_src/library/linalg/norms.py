@@ -36,11 +36,14 @@ def _vector_norm(x: Tensor, order: Any, axes: Tensor, keepdims: bool) -> Tensor:
     sizes = absolute(x)
     if order in (1, math.inf):
         return (ops.Sum if order == 1 else ops.Max)(sizes, axes, keep_dims=keepdims)
-    total = ops.Sum(sizes ** float(order), axes, keep_dims=keepdims)
+    # Measured against the largest, no power overflows or vanishes.
+    largest = ops.StopGradient(ops.Max(sizes, axes, keep_dims=True))
+    unit = ops.SelectV2((largest > 0) & ops.IsFinite(largest), largest, 1)
+    total = ops.Sum((sizes / unit) ** float(order), axes, keep_dims=keepdims)
     # The root has no derivative at zero, where the norm's smallest subgradient is zero.
     vanishes = ops.Equal(total, 0)
     root = ops.SelectV2(vanishes, 1, total) ** (1 / float(order))
-    return ops.SelectV2(vanishes, 0, root)
+    return ops.SelectV2(vanishes, 0, root) * ops.Sum(unit, axes, keep_dims=keepdims)
 
 
 def _spectral_norm(x: Tensor, axes: tuple[int, ...]) -> Tensor:

@@ -60,6 +60,11 @@ def matmul(
     shape_a, shape_b = dims(a), dims(b)
     if shape_a is None or shape_b is None or len(shape_a) > 2 or len(shape_b) > 2:
         return ops.BatchMatMulV2(a, b, adj_x=flip_a, adj_y=flip_b)
+    if len(shape_a) < 2 or len(shape_b) < 2:
+        raise ValueError(
+            f"matmul takes matrices, but the shapes are {a.shape} and {b.shape}. "
+            "For a vector, use tf.linalg.matvec."
+        )
     if a.dtype is not b.dtype and dtypes.bfloat16 in (a.dtype, b.dtype):
         return ops.SparseMatMul(a, b, transpose_a=flip_a, transpose_b=flip_b)
     if flip_a or flip_b:

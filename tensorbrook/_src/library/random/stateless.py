@@ -166,3 +166,7 @@ def index_shuffle(index: Any, seed: Any, max_index: Any) -> Tensor:
     seed = convert(seed)
     padded = ops.ConcatV2([ops.ZerosLike(seed[..., :1]), seed], -1)
     return ops.RandomIndexShuffle(index, padded, max_index)
+
+
+stateless_split = split
+stateless_fold_in = fold_in
