@@ -2,7 +2,9 @@
 
 import dis
 import functools
+import importlib
 import inspect
+import pkgutil
 
 import tensorbrook
 
@@ -16,13 +18,12 @@ def public_names(module):
     return sorted(name for name in dir(module) if not name.startswith("_"))
 
 
-def namespaces(module=tensorbrook, path="tf"):
-    """By path, each of tensorbrook's public modules. An alias of a module is left out."""
-    found = {path: module}
-    for name in public_names(module) if path != "tf.raw_ops" else ():
-        value = getattr(module, name)
-        if inspect.ismodule(value) and value.__name__ == f"{module.__name__}.{name}":
-            found |= namespaces(value, f"{path}.{name}")
+def namespaces(module=tensorbrook):
+    """By path, each of tensorbrook's public modules."""
+    found = {module.__name__.replace("tensorbrook", "tf", 1): module}
+    for child in pkgutil.iter_modules(vars(module).get("__path__", ())):
+        if not child.name.startswith("_"):
+            found |= namespaces(importlib.import_module(f"{module.__name__}.{child.name}"))
     return found
 
 

@@ -1,7 +1,6 @@
 """How much of TensorFlow is implemented, and what users are told about the rest."""
 
 import os
-import pkgutil
 import subprocess
 import sys
 
@@ -55,11 +54,11 @@ def test_other_names_get_pythons_usual_error(owner, name):
         getattr(owner, name)
 
 
-def test_every_public_module_is_listed_by_its_parent():
+@pytest.mark.parametrize("path", list(namespaces())[1:])
+def test_public_module_is_listed_by_its_parent(path):
     """Only then do editors, type checkers and `dir` see it."""
-    names = {module.name for module in pkgutil.walk_packages(tf.__path__, "tensorbrook.")}
-    listed = {module.__name__ for module in namespaces().values()}
-    assert not {name for name in names if "._" not in name} - listed
+    parent, _, name = path.rpartition(".")
+    assert name in dir(namespaces()[parent])
 
 
 def test_each_module_can_be_imported_first(tmp_path):

@@ -2,6 +2,7 @@
 
 import enum
 import inspect
+import unittest
 
 import pytest
 
@@ -65,7 +66,10 @@ def signature_pairs(path, ours, theirs):
         yield path, parameters(ours, keywords_only=is_raw), parameters(theirs)
     elif inspect.isclass(ours):
         for name in ["__init__", *public_names(theirs)]:
-            if hasattr(ours, name):
+            # A test case inherits from unittest here, and from another library in TensorFlow.
+            if hasattr(ours, name) and getattr(ours, name) != getattr(
+                unittest.TestCase, name, None
+            ):
                 pair = method_parameters(ours, name), method_parameters(theirs, name)
                 yield f"{path}.{name}", *pair
 
