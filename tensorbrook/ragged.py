@@ -12,6 +12,7 @@ if TYPE_CHECKING:
         row_splits_to_segment_ids as row_splits_to_segment_ids,
         segment_ids_to_row_splits as segment_ids_to_row_splits,
     )
+    from tensorbrook._src.library.ragged.crosses import cross as cross, cross_hashed as cross_hashed
     from tensorbrook._src.library.ragged.gathering import (
         boolean_mask as boolean_mask,
     )

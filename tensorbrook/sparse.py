@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from tensorbrook._src.library.sparse.counting import (
         bincount as bincount,
     )
+    from tensorbrook._src.library.sparse.crosses import cross as cross, cross_hashed as cross_hashed
     from tensorbrook._src.library.sparse.layout import (
         concat as concat,
         expand_dims as expand_dims,

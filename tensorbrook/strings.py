@@ -24,6 +24,7 @@ if TYPE_CHECKING:
         unsorted_segment_join as unsorted_segment_join,
         upper as upper,
     )
+    from tensorbrook._src.library.strings.joining import format as format
     from tensorbrook._src.library.strings.sequences import (
         bytes_split as bytes_split,
         ngrams as ngrams,

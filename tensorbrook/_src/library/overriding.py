@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -14,9 +15,11 @@ Function = Callable[..., Any]
 def override_with(public: Function, kind: type, function: Function) -> None:
     """`function` gets, by keyword, the arguments that the caller gave, but for `name`."""
 
+    signature = functools.cache(lambda: inspect.signature(public))
+
     @overrides(public, kind)
     def override(*args: Any, **kwargs: Any) -> Any:
-        arguments = inspect.signature(public).bind(*args, **kwargs).arguments
+        arguments = signature().bind(*args, **kwargs).arguments
         arguments.pop("name", None)
         return function(**arguments)
 

@@ -135,7 +135,8 @@ def _to_tensor(
     inner_extents = extents[len(coordinates) :]
     inner = [slice(min(pair)) for pair in zip(values.shape[1:], inner_extents, strict=True)]
     dense = np.full(extents, default, values.dtype)
-    dense[*(along[fits] for along in coordinates), *inner] = values[fits, *inner]
+    places: list[Any] = [along[fits] for along in coordinates]
+    dense[*places, *inner] = values[fits][:, *inner]
     return dense
 
 

@@ -55,7 +55,7 @@ def _to_dense_gradient(call: Call, grad: Tensor) -> list[Tensor | None]:
     indices, _, values, _ = call.inputs
     if rank_of(indices) in (0, 1):
         indices = ops.Reshape(indices, [-1, 1])
-    listed = ops.GatherNd(grad, indices)
+    listed = ops.GatherNd(grad[None], ops.Pad(indices, [[0, 0], [1, 0]]))
     of_default = _total(grad) - _total(listed) if call.needs[3] else None
     return [None, None, _total(listed) if rank_of(values) == 0 else listed, of_default]
 

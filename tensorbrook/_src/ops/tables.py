@@ -52,7 +52,7 @@ def _making_table(is_static: bool) -> Callable[..., Table]:
         value_shape: tuple[int, ...] = (),
         _state: dict[Any, Table] | None = None,
     ) -> Table:
-        if reserved and np.array_equal(*reserved):
+        if reserved and np.array_equal(reserved[0], reserved[1]):
             raise ValueError("`empty_key` and `deleted_key` must differ")
         table = Table(key_dtype, value_dtype, value_shape, is_static=is_static, reserved=reserved)
         # A node of a graph gives the same table on every run.

@@ -12,7 +12,7 @@ import numpy as np
 
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Array, Fact
-from tensorbrook._src.core.shapes import Shape
+from tensorbrook._src.core.shapes import Shape, element_count
 from tensorbrook._src.ops import rules
 from tensorbrook._src.ops.string_arrays import (
     define_string_op,
@@ -105,8 +105,8 @@ class _Decoder(NamedTuple):
 def _define_decode(name: str, outputs: list[str]) -> None:
     def shape(x: Fact, *, input_encoding: str, replacement_char: int) -> list[Shape]:
         _check_decoding(input_encoding, replacement_char)
-        count = None if x.shape is None or None in x.shape else int(np.prod(x.shape)) + 1
-        return [(count,), (None,), (None,)][: len(outputs)]
+        count = element_count(x.shape)
+        return [(None if count is None else count + 1,), *[(None,)] * (len(outputs) - 1)]
 
     def kernel(
         x: Array,

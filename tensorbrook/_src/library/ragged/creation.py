@@ -83,7 +83,7 @@ def constant(
     levels = _levels(pylist)
     depth, scalars = len(levels) - 1, levels[-1]
     if ragged_rank is None:
-        ragged_rank = max(depth - 1 - len(inner_shape or ()), 0 if scalars else 1)
+        ragged_rank = max(depth - 1 - len(inner_shape or ()), 0)
     if ragged_rank < 0 or (scalars and ragged_rank >= depth):
         raise ValueError(f"`ragged_rank` is {ragged_rank}, but the scalars are {depth} deep.")
     levels += [[] for _ in builtins.range(ragged_rank + 1 - depth)]
@@ -127,6 +127,7 @@ def map_flat_values(op: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     for other in ragged[1:]:
         if other.ragged_rank != first.ragged_rank:
             raise ValueError("All ragged arguments must have the same ragged rank.")
+        first.shape[:1].merge_with(other.shape[:1])
         first.flat_values.shape[:1].merge_with(other.flat_values.shape[:1])
         for pair in zip(partitions, partitions_of(other), strict=True):
             require_same_rows(*pair, "All ragged arguments")

@@ -53,6 +53,7 @@ def _interleave_rows(parts: Sequence[Any]) -> Any:
     dtype = positions_dtype(*parts)
     count = row_count(parts[0], dtype)
     for part in parts[1:]:
+        parts[0].shape[:1].merge_with(part.shape[:1])
         same = ops.Equal(row_count(part, dtype), count)
         require(same, "The inputs must have the same number of rows")
     order = ops.Reshape(arange(count)[:, None] + count * list(range(len(parts))), [-1])
@@ -62,10 +63,11 @@ def _interleave_rows(parts: Sequence[Any]) -> Any:
 
 def _join(parts: Sequence[Any], axis: int, is_stacking: bool) -> Any:
     """Concatenates, or stacks. Even dense parts may differ in their second dimension."""
-    rank = next((part.shape.rank for part in parts if part.shape.rank is not None), None)
-    if not any(map(is_ragged, parts)) and rank is not None:
+    if not any(map(is_ragged, parts)):
+        rank = known_rank(max(parts, key=lambda part: bool(part.shape)), "to join it to others")
         if is_stacking and (rank, axis) == (1, 0):
-            return partitioned(join(*parts), from_lengths(ops.Pack(list(map(row_count, parts)))))
+            lengths = ops.Pack([row_count(part, dtypes.int32) for part in parts])
+            return partitioned(join(*parts), from_lengths(lengths))
         if axis >= rank - 1:
             return ops.Pack(parts, axis=axis) if is_stacking else ops.ConcatV2(parts, axis)
     dtype = positions_dtype(*parts)
@@ -194,8 +196,8 @@ def stack_dynamic_partitions(
     data: Any, partitions: Any, num_partitions: Any, name: str | None = None
 ) -> Any:
     """Row `i` holds, in order, the slices of `data` that `partitions` sends to `i`."""
-    data, ids = as_ragged_or_dense(data), as_ragged_or_dense(partitions, dtypes.int64)
-    dtype = positions_dtype(data, ids)
+    data, ids = as_ragged_or_dense(data), as_ragged_or_dense(partitions)
+    dtype = positions_dtype(data, ids) if is_ragged(data) or is_ragged(ids) else ids.dtype
     rank = known_rank(ids, "to partition by it")
     if rank == 0:
         data, ids, rank = rows.expand_dims(data, 0), ids[None], 1

@@ -6,9 +6,13 @@ import functools
 from typing import Any
 
 from tensorbrook._src.core import dtypes
+from tensorbrook._src.core.composite import TensorSpec
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.library import clipping, creation
 from tensorbrook._src.library.arrays import indexing, joining as dense_joining, ordering, shaping
+from tensorbrook._src.library.debugging import assertions, structure
+from tensorbrook._src.library.flow.mapping import map_fn
+from tensorbrook._src.library.image import augmentation, colors, geometry
 from tensorbrook._src.library.linalg import products as dense_products
 from tensorbrook._src.library.math import (
     bitwise,
@@ -28,21 +32,23 @@ from tensorbrook._src.library.ragged import (
     products,
     reductions,
     shape as ragged_shape,
-    text,
 )
 from tensorbrook._src.library.ragged.creation import map_flat_values
 from tensorbrook._src.library.ragged.shape import DynamicRaggedShape
 from tensorbrook._src.library.ragged.tensor import RaggedTensor, is_ragged, partitioned
 from tensorbrook._src.library.sparse.counting import dense_bincount
-from tensorbrook._src.library.strings import elementwise as strings
+from tensorbrook._src.library.strings import elementwise as strings, joining as string_joining
 from tensorbrook._src.library.vectors import known_integer, positive_axis
 
 # By module, the functions that treat each element of their first argument on its own.
 _UNARY = {
     activations: "elu gelu leaky_relu relu relu6 selu silu softplus softsign",
+    assertions: "check_numerics",
+    augmentation: "random_brightness stateless_random_brightness",
     bitwise: "invert",
     casting: "cast saturate_cast",
     clipping: "clip_by_value",
+    colors: "adjust_brightness adjust_gamma convert_image_dtype",
     creation: "ones_like zeros_like",
     elementwise: """abs acos acosh angle asin asinh atan atanh ceil conj cos cosh erf erfc exp expm1
         floor imag is_finite is_inf is_nan log log1p log_sigmoid logical_not negative real
@@ -65,6 +71,14 @@ _BINARY = {
     losses: "sigmoid_cross_entropy_with_logits",
     special: "zeta",
 }
+
+
+_COMPARING_ASSERTIONS = """assert_equal assert_greater assert_greater_equal assert_less
+    assert_less_equal assert_near assert_none_equal"""
+
+
+def _check(assertion: Function, *operands: Any) -> None:
+    assertion(*broadcasting.broadcast(*broadcasting.convert_operands(*operands))[1])
 
 
 def _size(input: RaggedTensor, out_type: Any = None) -> Any:
@@ -108,6 +122,20 @@ def _embedding_lookup(params: Any, ids: Any, max_norm: Any = None) -> Any:
     if not is_ragged(ids):
         raise TypeError("An embedding table cannot be a RaggedTensor; only its ids can.")
     return ids.with_flat_values(embeddings.embedding_lookup(params, ids.flat_values, max_norm))
+
+
+def _resize(images: RaggedTensor, **options: Any) -> Any:
+    """Brings a batch of images of any sizes to one."""
+    if images.shape.rank != 4:
+        raise ValueError(f"Ragged `images` must be rank 4, but have shape {images.shape}.")
+
+    def resize(image: Any) -> Any:
+        return geometry.resize(image.to_tensor() if is_ragged(image) else image, **options)
+
+    dtype = images.dtype if options.get("method") == "nearest" else dtypes.float32
+    return map_fn(
+        resize, images, fn_output_signature=TensorSpec([None, None, images.shape[3]], dtype)
+    )
 
 
 def _on_sparse(of_sparse: Function) -> Function:
@@ -154,6 +182,7 @@ _SPECIAL: dict[Any, Function] = {
     embeddings.embedding_lookup: _embedding_lookup,
     embeddings.embedding_lookup_sparse: _on_sparse(embeddings.embedding_lookup_sparse),
     embeddings.safe_embedding_lookup_sparse: _on_sparse(embeddings.safe_embedding_lookup_sparse),
+    geometry.resize: _resize,
     indexing.boolean_mask: gathering.flattening_mask,
     indexing.gather: gathering.gather,
     indexing.gather_nd: gathering.gather_nd,
@@ -173,8 +202,8 @@ _SPECIAL: dict[Any, Function] = {
     shaping.shape: _shape,
     shaping.size: _size,
     shaping.squeeze: joining.squeeze,
-    strings.join: text.join,
-    strings.reduce_join: text.reduce_join,
+    strings.join: string_joining.join,
+    strings.reduce_join: string_joining.reduce_join,
 }
 _GIVEN_A_RAGGED_SHAPE: dict[Any, Function] = {
     creation.fill: _filling(creation.fill, "dims"),
@@ -191,6 +220,11 @@ def _register() -> None:
             for name in names.split():
                 public = getattr(module, name)
                 override_on_values(public, RaggedTensor, broadcasting.elementwise, count)
+    for name in _COMPARING_ASSERTIONS.split():
+        override_on_values(getattr(assertions, name), RaggedTensor, _check, 2)
+    override_on_values(
+        structure.assert_type, RaggedTensor, lambda assertion, x: assertion(x.flat_values)
+    )
     for kind, functions in [(RaggedTensor, _SPECIAL), (DynamicRaggedShape, _GIVEN_A_RAGGED_SHAPE)]:
         for public, function in functions.items():
             override_with(public, kind, function)

@@ -70,7 +70,7 @@ def matmul(
     fits = ops.Equal(a_inner, b_inner) | ops.Equal(heights * widths, 0)
     require(fits, "The inner dimensions of each pair of matrices must be equal")
     levels = [from_lengths(heights)]
-    if b.shape[1 if transpose_b else 2] is None:
+    if is_ragged(b) and (transpose_b or b.ragged_rank > 1):
         levels.append(from_lengths(take(widths, levels[0].value_rowids())))
     places = rows.coordinates(partitioned(levels[-1].value_rowids(), *levels))
     result = partitioned(ops.GatherNd(of_dense(_padded(a), _padded(b)), places), *levels)

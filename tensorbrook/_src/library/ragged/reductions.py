@@ -177,4 +177,6 @@ def cumsum(x: RaggedTensor, axis: Any = 0, exclusive: bool = False, reverse: boo
         return x.with_flat_values(scan(x.flat_values, axis - x.ragged_rank))
     if axis > 1:
         return x.with_values(cumsum(x.values, axis - 1, exclusive, reverse))
-    return x.with_flat_values(ops.GatherNd(scan(to_dense(x), axis), rows.coordinates(x)))
+    totals = ops.GatherNd(scan(to_dense(x), axis), rows.coordinates(x))
+    totals.set_shape(x.flat_values.shape)
+    return x.with_flat_values(totals)

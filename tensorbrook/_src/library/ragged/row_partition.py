@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from tensorbrook._src.core import dtypes
+from tensorbrook._src.core import dtypes, errors
 from tensorbrook._src.core.composite import CompositeTensor, TensorSpec, TypeSpec
 from tensorbrook._src.core.conversion import convert, is_tensor_like
 from tensorbrook._src.core.dtypes import DType
@@ -83,7 +83,7 @@ class RowPartition(CompositeTensor):
     ) -> RowPartition:
         splits = _convert(row_splits, "row_splits", 1, dtype, dtype_hint)
         if splits.shape[0] == 0:
-            raise ValueError("`row_splits` must not be empty.")
+            raise errors.invalid_argument("`row_splits` must not be empty")
         if validate:
             require(ops.Equal(splits[0], 0), "`row_splits` must start with 0")
             _require_sorted(splits, "row_splits")

@@ -91,8 +91,8 @@ def expand_dims(x: Any, axis: int) -> Any:
         return ops.ExpandDims(x, axis)
     if axis > 1:
         return x.with_values(expand_dims(x.values, axis - 1))
-    extents = (x.nrows(), 1) if axis else (1, x.nrows())
-    return partitioned(x, uniform(*extents, positions_dtype(x)))
+    count, length = (x.nrows(), 1) if axis else (1, x.nrows())
+    return partitioned(x, uniform(count, length, positions_dtype(x)))
 
 
 def _merge_with_next(x: Any, axis: int) -> Any:

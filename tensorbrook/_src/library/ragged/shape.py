@@ -27,30 +27,33 @@ class DynamicRaggedShape(CompositeTensor):
 
     _overrides_module = RaggedTensor._overrides_module
 
-    def __init__(self, row_partitions: Any, inner_shape: Tensor) -> None:
-        self.row_partitions: tuple[RowPartition, ...] = tuple(row_partitions)
-        self.inner_shape = inner_shape
+    def __init__(self, outline: RaggedTensor) -> None:
+        # A tensor of this shape with one more dimension, of extent 0, so that it takes no room.
+        self._outline = outline
 
     @property
     def dtype(self) -> DType:
-        return self.inner_shape.dtype
+        return self._outline.row_splits.dtype
+
+    @property
+    def row_partitions(self) -> tuple[RowPartition, ...]:
+        return tuple(partitions_of(self._outline))
 
     @property
     def num_row_partitions(self) -> int:
-        return len(self.row_partitions)
+        return self._outline.ragged_rank
+
+    @property
+    def inner_shape(self) -> Tensor:
+        return shape_of(self._outline.flat_values, self.dtype)[:-1]
 
     @property
     def rank(self) -> int | None:
-        inner_rank = self.inner_shape.shape[0]
-        return inner_rank and inner_rank + self.num_row_partitions
-
-    def _outline(self) -> Any:
-        """A tensor of this shape with one more dimension, of extent 0, so that it takes no room."""
-        return partitioned(ops.Fill(join(self.inner_shape, [0]), False), *self.row_partitions)
+        return self._outline.shape[:-1].rank
 
     def __getitem__(self, index: int) -> Tensor:
         """The extent of a dimension that is not ragged."""
-        axis = range(known_rank(self._outline(), "to index its shape") - 1)[operator.index(index)]
+        axis = range(known_rank(self._outline, "to index its shape") - 1)[operator.index(index)]
         if axis == 0:
             return self.row_partitions[0].nrows()
         if axis > self.num_row_partitions:
@@ -71,7 +74,7 @@ class DynamicRaggedShape(CompositeTensor):
 
     @property
     def _type_spec(self) -> TypeSpec:
-        return DynamicRaggedShapeSpec(self._outline()._type_spec)
+        return DynamicRaggedShapeSpec(self._outline._type_spec)
 
     def __repr__(self) -> str:
         return (
@@ -98,16 +101,15 @@ class DynamicRaggedShapeSpec(TypeSpec):
         return self._outline
 
     def _to_components(self, value: Any) -> Any:
-        return value._outline()
+        return value._outline
 
     def _from_components(self, components: Any) -> DynamicRaggedShape:
-        inner_shape = shape_of(components.flat_values, components.row_splits.dtype)[:-1]
-        return DynamicRaggedShape(partitions_of(components), inner_shape)
+        return DynamicRaggedShape(components)
 
 
 def shape_of_ragged(x: RaggedTensor, dtype: DType) -> DynamicRaggedShape:
-    partitions = partitions_of(x.with_row_splits_dtype(dtype))
-    return DynamicRaggedShape(partitions, shape_of(x.flat_values, dtype))
+    nothing = ops.Fill(join(shape_of(x.flat_values, dtype), [0]), False)
+    return DynamicRaggedShape(x.with_row_splits_dtype(dtype).with_flat_values(nothing))
 
 
 def reshape(tensor: Any, shape: Any) -> Any:

@@ -31,7 +31,7 @@ from tensorbrook._src.ops.building import shape_of
 class _Items(NamedTuple):
     values: Tensor
     weights: Tensor | None
-    # When rows are counted apart: the row of each value, and the number of rows.
+    # When rows are counted apart: the index of each value's row, and the shape of all rows.
     rows: tuple[Tensor, Tensor] | None
 
 
@@ -48,6 +48,18 @@ def _flat_weights(values: Any, weights: Any) -> Tensor:
     return ops.Reshape(flat, [-1])
 
 
+def _rows_of(values: Any) -> tuple[Tensor, Tensor] | None:
+    if isinstance(values, SparseTensor):
+        return values.indices[:, :-1], values.dense_shape[:-1]
+    rank = known_rank(values, "to count by row")
+    if rank > 2:
+        raise ValueError(f"Only a matrix can be counted by row, not shape {values.shape}.")
+    if rank < 2:
+        return None
+    partition, _ = as_rows(values, dtypes.int64)
+    return partition.value_rowids()[:, None], partition.nrows()[None]
+
+
 def _items(values: Any, weights: Any, axis: Any, binary_output: bool) -> _Items:
     if axis not in (None, 0, -1):
         raise ValueError(f"`axis` must be 0 or -1, but is {axis}.")
@@ -56,15 +68,7 @@ def _items(values: Any, weights: Any, axis: Any, binary_output: bool) -> _Items:
     is_sparse = isinstance(values, SparseTensor)
     values = values if is_sparse else as_ragged_or_dense(values)
     flat = values.values if is_sparse else ops.Reshape(flat_values_of(values), [-1])
-    rows = None
-    if axis == -1 and (rank := known_rank(values, "to count by row")) > 1:
-        if rank > 2:
-            raise ValueError(f"Only a matrix can be counted by row, not shape {values.shape}.")
-        if is_sparse:
-            rows = values.indices[:, 0], values.dense_shape[0]
-        else:
-            partition, _ = as_rows(values, dtypes.int64)
-            rows = partition.value_rowids(), partition.nrows()
+    rows = _rows_of(values) if axis == -1 else None
     return _Items(flat, None if weights is None else _flat_weights(values, weights), rows)
 
 
@@ -73,7 +77,7 @@ def _count(items: _Items, ones: Tensor, bins: Tensor, binary_output: bool) -> Sp
     require(ids >= 0, "The values to be counted must not be negative")
     places, shape = ids[:, None], bins[None]
     if items.rows is not None:
-        places, shape = ops.Pack([items.rows[0], ids], axis=1), join(items.rows[1][None], shape)
+        places, shape = ops.ConcatV2([items.rows[0], places], 1), join(items.rows[1], shape)
     indices, groups = distinct_rows(places)
     weights = ones if items.weights is None else items.weights
     totals = ops.UnsortedSegmentSum(weights, groups, extent(indices))

@@ -53,11 +53,10 @@ def reshape(sp_input: Any, shape: Any, name: str | None = None) -> SparseTensor:
     """The same elements, in row-major order, in another shape. One extent may be -1."""
     indices, values, dense_shape = parts_of(sp_input)
     wanted = as_positions(shape)
-    known = wanted._fact.integers()
-    static_shape = known and resolve_reshape(shapes.as_dims(sp_input.shape), known)
     indices, dense_shape = ops.SparseReshape.many(indices, dense_shape, wanted)
     result = SparseTensor(indices, values, dense_shape)
-    result.set_shape(static_shape)
+    if known := wanted._fact.integers():
+        result.set_shape(resolve_reshape(shapes.as_dims(sp_input.shape), known))
     return result
 
 

@@ -1,17 +1,20 @@
-"""What the string functions that join do with ragged tensors."""
+"""Joining and formatting the elements of ragged tensors."""
 
 from __future__ import annotations
 
 import functools
+import itertools
 from typing import Any
 
 from tensorbrook._src.core import dtypes
+from tensorbrook._src.core.api import api
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor
+from tensorbrook._src.library import printing
 from tensorbrook._src.library.ragged import rows
 from tensorbrook._src.library.ragged.broadcasting import elementwise
 from tensorbrook._src.library.ragged.reductions import reduce
-from tensorbrook._src.library.ragged.tensor import RaggedTensor
+from tensorbrook._src.library.ragged.tensor import RaggedTensor, is_ragged
 from tensorbrook._src.library.strings import elementwise as strings
 from tensorbrook._src.library.vectors import known_rank, nonzero, take
 
@@ -29,7 +32,7 @@ def reduce_join(inputs: Any, axis: Any = None, keepdims: Any = False, separator:
     return reduce(of_dense, combine, inputs, axis, keepdims)
 
 
-def as_text(x: RaggedTensor, summarize: int) -> Tensor:
+def _as_text(x: RaggedTensor, summarize: int) -> Tensor:
     """One string of nested lists. Of long rows, it shows `summarize` items from each end."""
     depth = known_rank(x, "to format it")
     partitions, items = rows.peel(rows.expand_dims(x, 0), depth, dtypes.int64)
@@ -49,3 +52,21 @@ def as_text(x: RaggedTensor, summarize: int) -> Tensor:
         joined = ops.UnsortedSegmentJoin(items, row_ids, partition.nrows(), separator=", ")
         items = ops.StringJoin(["[", joined, "]"])
     return ops.Reshape(items, [])
+
+
+@api
+def format(
+    template: str, inputs: Any, placeholder: str = "{}", summarize: int = 3, name: str | None = None
+) -> Tensor:
+    """`template` with a summary of the next of `inputs` in place of each `placeholder`."""
+    values = inputs if isinstance(inputs, list | tuple) else [inputs]
+    first, *pieces = template.split(placeholder)
+    if not any(map(is_ragged, values)) or len(pieces) != len(values):
+        return printing.format(template, values, placeholder, summarize)
+    texts = [
+        _as_text(value, summarize)
+        if is_ragged(value)
+        else printing.format("{}", [value], summarize=summarize)
+        for value in values
+    ]
+    return ops.StringJoin([first, *itertools.chain(*zip(texts, pieces, strict=True))])

@@ -14,7 +14,7 @@ from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.sparse_tensor import SparseTensor
 from tensorbrook._src.core.tensor import Tensor
-from tensorbrook._src.library.ragged.conversion import rows_of_sparse, sparse_parts
+from tensorbrook._src.library.ragged.conversion import rows_of_sparse
 from tensorbrook._src.library.ragged.row_partition import RowPartition, from_lengths
 from tensorbrook._src.library.ragged.rows import as_rows
 from tensorbrook._src.library.ragged.tensor import as_ragged_or_dense, partitioned, positions_dtype
@@ -22,7 +22,7 @@ from tensorbrook._src.library.vectors import as_positions, require, take
 from tensorbrook._src.ops.building import cast
 from tensorbrook._src.ops.string_hashes import DEFAULT_SEED, MASK, MURMUR_MULTIPLIER
 
-_SEPARATOR = "_X_"
+SEPARATOR = "_X_"
 
 
 def _column(value: Any, dtype: dtypes.DType) -> tuple[RowPartition, Tensor]:
@@ -58,7 +58,7 @@ def _combinations(inputs: Any, prepare: Any) -> tuple[RowPartition, list[Tensor]
     return result, picked[::-1]
 
 
-def _joined(inputs: Any, separator: Any) -> Any:
+def joined(inputs: Any, separator: Any) -> Any:
     partition, items = _combinations(inputs, ops.AsString)
     parts = [part for item in items for part in (convert(separator), item)][1:]
     return partitioned(ops.StringJoin(parts), partition)
@@ -79,40 +79,20 @@ def _fold_in(state: Tensor, fingerprint: Tensor) -> Tensor:
     return shift_mix(shift_mix(state) * multiplier)
 
 
-def _hashed(inputs: Any, num_buckets: Any, hash_key: int | None) -> Any:
+@api
+def cross(inputs: Any, name: str | None = None) -> Any:
+    """Each combination of the items in a row of any kind of matrices, joined as a string."""
+    return joined(inputs, SEPARATOR)
+
+
+@api
+def cross_hashed(
+    inputs: Any, num_buckets: int = 0, hash_key: int | None = None, name: str | None = None
+) -> Any:
+    """The hash, modulo any `num_buckets`, of each combination of the items in a row."""
     partition, fingerprints = _combinations(inputs, _fingerprints)
     seed = convert(np.uint64((hash_key or DEFAULT_SEED) & MASK))
     count = as_positions(num_buckets or dtypes.int64.max)
     require(count > 0, "`num_buckets` must not be negative")
     buckets = functools.reduce(_fold_in, fingerprints, seed) % cast(count, dtypes.uint64)
     return partitioned(cast(buckets, dtypes.int64), partition)
-
-
-@api
-def sparse_cross(inputs: Any, name: str | None = None, separator: Any = None) -> SparseTensor:
-    """Each combination of the items in a row of dense or sparse matrices, joined as a string."""
-    return SparseTensor(
-        *sparse_parts(_joined(inputs, _SEPARATOR if separator is None else separator))
-    )
-
-
-@api
-def sparse_cross_hashed(
-    inputs: Any, num_buckets: int = 0, hash_key: int | None = None, name: str | None = None
-) -> SparseTensor:
-    """The hash, modulo any `num_buckets`, of each combination of the items in a row."""
-    return SparseTensor(*sparse_parts(_hashed(inputs, num_buckets, hash_key)))
-
-
-@api
-def ragged_cross(inputs: Any, name: str | None = None) -> Any:
-    """Each combination of the items in a row of any kind of matrices, joined as a string."""
-    return _joined(inputs, _SEPARATOR)
-
-
-@api
-def ragged_cross_hashed(
-    inputs: Any, num_buckets: int = 0, hash_key: int | None = None, name: str | None = None
-) -> Any:
-    """The hash, modulo any `num_buckets`, of each combination of the items in a row."""
-    return _hashed(inputs, num_buckets, hash_key)

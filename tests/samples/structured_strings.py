@@ -1,0 +1,143 @@
+"""String functions."""
+
+import numpy as np
+
+from tests.conformance import integers, normal, rejects, sample
+from tests.samples._composites import on, ragged, text
+
+WORDS = text([["Hello, Wörld", ""], ["  a  b\tc ", "ÀΣ ß 日本語"]])
+LINES = text(["a,b,,c", "", " one  two three ", ","])
+GRID = text([["a", "b", "c"], ["d", "", "f"]])
+BROKEN = text([b"a\xe2\x82b\xffc", b"\x01\xf0\x9f\x98\x80", b""])
+# Each hash function has its own code for several ranges of lengths.
+EVERY_LENGTH = text([bytes((7 * i + n) % 256 for i in range(n)) for n in [*range(135), 256, 1000]])
+FLOATS = np.array([1.5, -1e20, 1e-7, np.nan, -np.inf, 0.0, 1234567.0], "float32")
+SENTENCES = ragged([["a", "b", "c"], [], ["d"]], "string")
+NESTED = ragged([[["a", "b"], ["c"]], [], [["d", "e", "f"]]], "string", 2)
+
+SAMPLES = [
+    sample("as_string", FLOATS),
+    sample("as_string", FLOATS, precision=2, scientific=True),
+    sample("as_string", FLOATS.astype("float64"), shortest=True),
+    sample("as_string", FLOATS, width=12, fill="0", precision=1),
+    sample("as_string", np.array([-3, 12], "int64"), width=4, fill="-"),
+    sample("as_string", np.array([3], "uint8"), width=4, fill="+"),
+    sample("as_string", np.array([True, False])),
+    sample("as_string", np.complex64(1 - 2j), precision=1),
+    sample("as_string", normal(2, dtype="bfloat16")),
+    sample("strings.as_string", GRID, width=3),
+    rejects("as_string", integers(2), precision=2),
+    rejects("as_string", FLOATS, fill="x"),
+    rejects("as_string", FLOATS, scientific=True, shortest=True),
+    sample("strings.to_number", text([" 1.5 ", "-inf", "nan", "1e3", "0x10", ".5", "1e99"])),
+    sample("strings.to_number", text([" 1 ", "+1", "-2147483648", "007"]), "int32"),
+    sample("strings.to_number", text("18446744073709551615"), "uint64"),
+    *[rejects("strings.to_number", text([bad])) for bad in ["", "1_0", "1f", "1,5"]],
+    *[rejects("strings.to_number", text([bad]), "int32") for bad in ["1.0", "2147483648"]],
+    sample("strings.length", WORDS),
+    sample("strings.length", WORDS, unit="UTF8_CHAR"),
+    sample("strings.length", text(np.zeros((0, 2)))),
+    sample("strings.lower", WORDS),
+    sample("strings.lower", WORDS, encoding="utf-8"),
+    sample("strings.upper", text("straße")),
+    sample("strings.upper", WORDS, encoding="utf-8"),
+    rejects("strings.lower", WORDS, encoding="latin-1"),
+    sample("strings.strip", WORDS),
+    sample("strings.substr", text(["hello", "hi"]), 1, 3),
+    sample("strings.substr", text("hello"), -5, -1),
+    sample("strings.substr", text(["hello", "hi"]), np.array([-2, 2]), np.array([5, 1])),
+    sample("strings.substr", text("héllo"), np.array([1, -2, 5]), np.array([2, 9, 1]), "UTF8_CHAR"),
+    rejects("strings.substr", text(["hi"]), 3, 1),
+    rejects("strings.substr", text(["hé"]), -3, 1, unit="UTF8_CHAR"),
+    rejects("strings.substr", text(["hi", "ho"]), np.array([0, 1]), np.int64(1)),
+    sample("strings.join", [GRID, "-", GRID], separator=" "),
+    sample("strings.join", ["a", text("b")]),
+    rejects("strings.join", [GRID, LINES]),
+    *[
+        sample("strings.reduce_join", GRID, axis, keepdims, "-")
+        for axis, keepdims in [(None, False), (0, True), (-1, False), ([0, 1], False), ([], False)]
+    ],
+    sample("strings.reduce_join", text(np.zeros((2, 0))), 1),
+    rejects("strings.reduce_join", GRID, 2).options(
+        expected="InvalidArgumentError",
+        why="Of the reductions, only this one raises OutOfRangeError.",
+    ),
+    sample("strings.unsorted_segment_join", GRID, np.array([1, 1]), 3, "-"),
+    sample("strings.unsorted_segment_join", GRID, np.array([[0, 0, 2], [2, 1, 1]]), 3, "-"),
+    rejects("strings.unsorted_segment_join", GRID, np.array([0, 3]), 3),
+    sample("strings.to_hash_bucket", EVERY_LENGTH, 2**63 - 1),
+    sample("strings.to_hash_bucket_fast", EVERY_LENGTH, 2**63 - 1),
+    sample("strings.to_hash_bucket_fast", WORDS, 10),
+    sample("strings.to_hash_bucket_strong", EVERY_LENGTH, 2**63 - 1, [123, -456]),
+    rejects("strings.to_hash_bucket_strong", WORDS, 10, [1]),
+    rejects("strings.to_hash_bucket_fast", WORDS, 0),
+    sample("fingerprint", LINES),
+    sample("fingerprint", WORDS),
+    sample("fingerprint", integers(3, 2, 5)),
+    rejects("fingerprint", LINES, "md5"),
+    sample("strings.regex_full_match", LINES, r"[\w,]*"),
+    sample("strings.regex_full_match", LINES, text(".*two.*")),
+    sample("strings.regex_replace", WORDS, r"(\w)(\w*)", r"\2\1\\"),
+    sample("strings.regex_replace", LINES, text(",*"), text("-")),
+    sample("strings.regex_replace", LINES, "[[:punct:]]", "", replace_global=False),
+    sample("strings.regex_replace", BROKEN, ".", "x"),
+    rejects("strings.regex_replace", LINES, "(?=a)", ""),
+    rejects("strings.regex_full_match", LINES, text("(")),
+    rejects("strings.regex_replace", LINES, "a", r"\1").options(
+        expected="InvalidArgumentError", why="TensorFlow silently replaces nothing."
+    ),
+    sample("strings.split", LINES),
+    sample("strings.split", LINES, ","),
+    sample("strings.split", LINES, text(",,"), maxsplit=1),
+    sample("strings.split", text(["a", " b  c d"]), maxsplit=1).options(
+        expected=[[0, 1, 3], [b"a", b"b", b"c d"]],
+        why="TensorFlow adds an empty token after a lone word.",
+    ),
+    sample("strings.split", WORDS),
+    sample("strings.split", text("a b")),
+    sample("strings.split", text([])),
+    sample(on("strings.split"), ragged([["a b", ""], [], ["c"]], "string")),
+    sample("strings.bytes_split", WORDS),
+    sample("strings.bytes_split", text("a\nb")),
+    sample("raw_ops.StringSplit", input=LINES, delimiter=text(", ]")),
+    sample("raw_ops.StringSplit", input=LINES, delimiter=text(","), skip_empty=False),
+    rejects("raw_ops.StringSplitV2", input=WORDS, sep=text(",")),
+    sample("strings.ngrams", GRID, 2),
+    sample("strings.ngrams", GRID[0], [1, 3], "_", pad_values="#"),
+    sample(on("strings.ngrams"), SENTENCES, [2, 3], pad_values=("<", ">")),
+    sample(on("strings.ngrams"), SENTENCES, 5, " ", ("<", ">"), 1, True),
+    sample(on("strings.ngrams"), NESTED, 2, preserve_short_sequences=True),
+    rejects("strings.ngrams", GRID, 0),
+    rejects("strings.ngrams", GRID, 2, padding_width=1),
+    rejects("strings.ngrams", GRID, 2, pad_values=3),
+    sample("strings.unicode_decode", WORDS, "UTF-8"),
+    sample("strings.unicode_decode", text("é"), "UTF-8"),
+    sample("strings.unicode_decode", BROKEN, "UTF-8", "replace", 63, True),
+    sample("strings.unicode_decode", BROKEN, "ISO-8859-1"),
+    sample("strings.unicode_decode_with_offsets", BROKEN, "UTF-8", errors="ignore"),
+    sample("strings.unicode_decode_with_offsets", text([b"\0a", b"\xff\xfea\0b\0"]), "UTF-16"),
+    sample("strings.unicode_decode_with_offsets", text("日a".encode("shift-jis")), "Shift_JIS"),
+    rejects("strings.unicode_decode", BROKEN, "UTF-8", errors="strict"),
+    rejects("strings.unicode_decode", WORDS, "no such encoding"),
+    sample("strings.unicode_split", WORDS, "UTF-8"),
+    sample("strings.unicode_split", text("aé"), "UTF-8"),
+    sample("strings.unicode_split_with_offsets", BROKEN, "UTF-8"),
+    sample("strings.unicode_encode", np.array([97, 0xD800, -1, 0x1F600], "int32"), "UTF-8"),
+    sample("strings.unicode_encode", integers(2, 2, 3, low=90, high=900), "UTF-16-BE"),
+    sample(on("strings.unicode_encode"), ragged([[97, -1], []], "int32"), "UTF-32-BE", "ignore"),
+    sample(on("strings.unicode_encode"), ragged([[[97], []], [[98, 99]]], "int32", 2), "UTF-8"),
+    rejects("strings.unicode_encode", np.array([-1], "int32"), "UTF-8", errors="strict"),
+    sample("strings.unicode_transcode", WORDS, "UTF-8", "UTF-16-BE"),
+    sample("strings.unicode_transcode", BROKEN, "UTF-8", "UTF-8", replacement_char=63),
+    sample(
+        "strings.unicode_script",
+        np.array([-1, 0xE000, *map(ord, "a1 éЖαא日あアー한ก😀\u0301")], "int32"),
+    ),
+    sample(on("strings.lower"), ragged([["A", "b"], []], "string")),
+    sample(on("strings.substr"), NESTED, 0, 1),
+    sample(on("strings.join"), [SENTENCES, "!", SENTENCES], "-"),
+    *[sample(on("strings.reduce_join"), NESTED, axis, separator="-") for axis in [None, 0, 1, -1]],
+    sample(on(lambda tf, x: x + "!"), SENTENCES),
+    sample(on("strings.format"), "{} {}", [ragged([range(8), [], [1]], "int32"), integers(2)]),
+    sample(on("strings.format"), "{}", NESTED, summarize=1),
+]
