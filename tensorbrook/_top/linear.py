@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from tensorbrook._src.library.random.stateless import (
         random_index_shuffle as random_index_shuffle,
     )
-    from tensorbrook._src.library.signal.fourier import (
+    from tensorbrook._src.library.signal.fourier_ops import (
         fftnd as fftnd,
         ifftnd as ifftnd,
         irfftnd as irfftnd,

@@ -21,6 +21,13 @@ def like_numpy(name, x, lengths=None, axes=None, norm=None):
     )
 
 
+def like_raw_numpy(name, x, **dtype):
+    expected = getattr(np.fft, f"{name}n")(x, [2, 4], [0, 2])
+    return sample(f"{name}nd", x, [2, 4], [0, 2], **dtype).options(
+        expected=expected, why=ONLY_ON_GPU
+    )
+
+
 def wav(channels, width=2):
     buffer = io.BytesIO()
     with wave.open(buffer, "wb") as file:
@@ -65,6 +72,10 @@ SAMPLES = [
     like_numpy("irfft", WAVES, [2, 5], [0, 1]),
     like_numpy("rfft", WAVES.real),
     like_numpy("irfft", WAVES, [4, 6], None, "ortho"),
+    like_raw_numpy("fft", WAVES),
+    like_raw_numpy("ifft", WAVES),
+    like_raw_numpy("rfft", WAVES.real, Tcomplex="complex128"),
+    like_raw_numpy("irfft", WAVES, Treal="float64"),
     sample("signal.fftshift", normal(3, 4)),
     sample("signal.fftshift", normal(3, 5), -1),
     sample("signal.ifftshift", normal(3, 2, 5), (0, 2)),

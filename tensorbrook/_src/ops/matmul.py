@@ -40,7 +40,7 @@ def _blas_product(x: Array, y: Array) -> Array:
             rows = x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
             return _blas_product(rows, y).reshape(*x.shape[:-1], y.shape[1])
         # `dot` is the cheaper call, but with a one-element operand it makes 0 * NaN zero.
-        return x.dot(y) if x.size > 1 and y.size > 1 else x @ y  # type: ignore[no-any-return]
+        return x.dot(y) if x.size > 1 and y.size > 1 else x @ y
     if x.ndim == 2:
         return _blas_product(y.mT, x.T).mT
     return np.matmul(_with_unit_stride(x), _with_unit_stride(y))  # type: ignore[no-any-return]

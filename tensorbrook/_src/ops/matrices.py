@@ -99,7 +99,7 @@ def adjoint_array(x: Array) -> Array:
 def on_finite(function: Callable[[Array], Any], x: Array) -> list[Array]:
     """The results of a LAPACK routine, with NaN for each matrix that it would refuse."""
     x = widened(x)
-    broken = ~np.isfinite(x).all(axis=(-2, -1))
+    broken: Any = ~np.isfinite(x).all(axis=(-2, -1))
     if broken.any():
         x = np.where(broken[..., None, None], np.eye(*x.shape[-2:], dtype=x.dtype), x)
     results = list(function(x))

@@ -42,11 +42,12 @@ def _round_keys(seeds: Array, count: int) -> list[Array]:
 def _encrypt(values: Array, keys: Array, width: Array) -> Array:
     """The Simon cipher on blocks of twice `width` bits."""
     mask = (1 << width) - 1
-    changed, kept = values >> width, values & mask
+    changed: Array = values >> width
+    kept: Array = values & mask
     for key in keys:
         by_1, by_2, by_8 = (kept << bits | kept >> (width - bits) for bits in (1, 2, 8))
         changed, kept = kept, (changed ^ (by_1 & by_8) ^ by_2 ^ key) & mask
-    return changed << width | kept  # type: ignore[no-any-return]
+    return changed << width | kept
 
 
 def _index_shuffle_shape(index: Fact, seed: Fact, max_index: Fact, *, rounds: int) -> Shape:

@@ -36,7 +36,7 @@ def working_type(dtype: NumpyType) -> NumpyType:
 def to_uniform(words: Array, dtype: NumpyType) -> Array:
     """Floats in [0, 1) whose mantissas are the low bits of each word, or of each pair."""
     if dtype.itemsize == 8:
-        return (words[..., ::2] & 0xFFFFF) * 2.0**-20 + words[..., 1::2] * 2.0**-52  # type: ignore[no-any-return]
+        return (words[..., ::2] & 0xFFFFF) * 2.0**-20 + words[..., 1::2] * 2.0**-52
     steps = 1 << (23 if dtype.itemsize == 4 else MANTISSA_BITS[dtype.name])
     fractions = (words & (steps - 1)).view(np.int32).astype(np.float32)
     fractions *= 1 / steps
@@ -69,7 +69,7 @@ def full_integers(source: Philox, shape: Extents, dtype: NumpyType) -> Array:
 
 
 def integers(source: Philox, shape: Extents, dtype: NumpyType, low: Array, high: Array) -> Array:
-    if low >= high and math.prod(shape):
+    if 0 not in shape and low >= high:
         raise ValueError(f"Need minval < maxval, got {low} >= {high}")
     unsigned = np.dtype(f"u{dtype.itemsize}")
     bits = full_integers(source, shape, unsigned)

@@ -106,8 +106,8 @@ def eigvals(tensor: Any, name: str | None = None) -> Tensor:
     return ops.Eig(x, compute_v=False, Tout=complex_type(x.dtype))
 
 
-def real_matrix(a: Any) -> Tensor:
-    a = convert(a, hint=None if hasattr(a, "dtype") else dtypes.float32)
+def real_matrix(value: Any) -> Tensor:
+    a = convert(value, hint=None if hasattr(value, "dtype") else dtypes.float32)
     if not a.dtype.is_floating:
         raise TypeError(f"`a` must be of a floating-point dtype, not {a.dtype.name}.")
     rules.require_min_rank(a._fact, 2, "a")
@@ -117,7 +117,7 @@ def real_matrix(a: Any) -> Tensor:
 def rounding_error(a: Tensor) -> Tensor:
     """How far rounding may move a singular value of `a`, relative to the largest."""
     longer_side = ops.Maximum(building.extent(a, -2), building.extent(a, -1))
-    return building.cast(longer_side, a.dtype) * np.finfo(a.dtype.numpy).eps
+    return building.cast(longer_side, a.dtype) * float(np.finfo(a.dtype.numpy).eps)
 
 
 @api

@@ -223,7 +223,7 @@ class _Global:
 def _draw_global_state(generator: Generator) -> None:
     with context.scoped(handler=None, recorders=()):
         generator.reset_from_seed(entropy(64 * STATE_SIZE))
-        _Global.unseeded_key = int(generator.key)
+        _Global.unseeded_key = int(generator.key.numpy())
 
 
 def get_global_generator() -> Generator:
@@ -244,7 +244,7 @@ def _after_fork() -> None:
     _Global.lock = threading.Lock()
     generator = _Global.generator
     with context.scoped(handler=None, recorders=()):
-        if generator is not None and int(generator.key) == _Global.unseeded_key:
+        if generator is not None and int(generator.key.numpy()) == _Global.unseeded_key:
             _draw_global_state(generator)
 
 

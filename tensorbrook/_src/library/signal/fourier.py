@@ -26,10 +26,10 @@ def _integers(values: Any, name: str) -> list[Any]:
     return [building.index_value(vector[position]) for position in range(count)]
 
 
-def _spectrum(value: Any) -> Tensor:
-    """`value` as a tensor. Python's numbers and NumPy's real ones are taken as complex64."""
-    is_wide = isinstance(value, np.ndarray) and value.dtype == np.complex128
-    return convert(value, hint=None if is_wide else dtypes.complex64)
+def _spectrum(value: Any) -> Any:
+    """A real NumPy array is taken as complex64, where a real tensor is refused."""
+    is_real_array = isinstance(value, np.ndarray) and value.dtype.kind != "c"
+    return convert(value, dtypes.complex64) if is_real_array else value
 
 
 def _operand(kind: str, value: Any) -> Tensor:

@@ -19,9 +19,9 @@ def _mels(hertz: Tensor) -> Tensor:
     return MEL_FACTOR * ops.Log(1 + hertz / MEL_CORNER)
 
 
-def _evenly_spaced(start: Any, stop: Tensor, count: Any) -> Tensor:
+def _evenly_spaced(start: Tensor, stop: Tensor, count: Any) -> Tensor:
     steps = ops.Cast(ops.Range(0, count, 1), DstT=stop.dtype)
-    return start + steps * ops.DivNoNan(stop - start, ops.Cast(count - 1, DstT=stop.dtype))
+    return steps * ops.DivNoNan(stop - start, ops.Cast(count - 1, DstT=stop.dtype)) + start
 
 
 @api
@@ -48,7 +48,7 @@ def linear_to_mel_weight_matrix(
             f"{lower_edge_hertz}, {upper_edge_hertz} and {sample_rate} / 2."
         )
     bins = scalar_index(num_spectrogram_bins, "num_spectrogram_bins", 1)
-    mels = matrices.as_columns(_mels(_evenly_spaced(0.0, nyquist, bins)))
+    mels = matrices.as_columns(_mels(_evenly_spaced(ops.ZerosLike(nyquist), nyquist, bins)))
     edges = _evenly_spaced(_mels(low), _mels(high), bands + 2)
     left, peak, right = edges[:-2], edges[1:-1], edges[2:]
     rising, falling = (mels - left) / (peak - left), (right - mels) / (right - peak)
