@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 from tensorbrook._src.exports import lazy_exports
 
 if TYPE_CHECKING:
+    from tensorbrook._src.library.flow.optional import Optional as Optional
+    from tensorbrook._src.library.ragged.row_partition import RowPartition as RowPartition
     from tensorbrook.experimental import dlpack as dlpack
 
 __getattr__, __dir__ = lazy_exports(__name__)

@@ -52,7 +52,7 @@ def persistent_and_structured(tf):
         inside = tape.gradient(y, x)
     return [
         tape.gradient(y, {"a": [x, w, x], "b": (unwatched, frozen, count)}),
-        tape.gradient([y, x], x, [tf.constant([1.0, 10.0]), None]),
+        tape.gradient([y, x], x, [tf.constant([1.0, 10.0]), tf.constant(2.0)]),
         tape.gradient(y, [unwatched, frozen], unconnected_gradients="zero"),
         tape.gradient(inside, w),
         tape.gradient(w, w),
@@ -301,6 +301,50 @@ def python_functions(tf):
 
 
 @program
+def a_weight_used_at_every_step(tf):
+    def unrolled(w):
+        state = tf.ones(2)
+        for _ in range(20):
+            state = tf.tanh(state * w) + tf.gather(w, [1, 1])
+        return state
+
+    return tf.convert_to_tensor(gradient(tf, unrolled, tf.Variable([0.5, 0.1])))
+
+
+@program
+def custom_gradients_in_control_flow(tf):
+    @tf.custom_gradient
+    def odd(x):
+        square = x * x
+        return tf.sin(x), lambda upstream: upstream * square
+
+    def function(x):
+        y = tf.cond(x > 0, lambda: odd(x), lambda: x)
+        return tf.while_loop(lambda i, z: i < 3, lambda i, z: (i + 1, odd(z) + y), (0, x))[1]
+
+    return everywhere(tf, function, tf.constant(0.7))
+
+
+@program
+def forward_mode_through_control_flow(tf):
+    def function(x):
+        y = tf.cond(x > 0, lambda: x * x, lambda: x)
+        return tf.while_loop(lambda i, z: i < 2, lambda i, z: (i + 1, z * y), (0, x))[1]
+
+    return jvp(tf, tf.function(function), tf.constant(1.5), tf.constant(1.0))
+
+
+@program
+def variables_passed_to_a_function(tf):
+    first, second = tf.Variable(1.0, name="first"), tf.Variable(2.0, name="second")
+    square = tf.function(lambda v: v * v)
+    square(first)
+    with tf.GradientTape() as tape:
+        y = tf.recompute_grad(lambda x: x * square(second))(tf.constant(3.0))
+    return [v.name for v in tape.watched_variables()], tape.gradient(y, [first, second])
+
+
+@program
 def numerical_jacobians(tf):
     real = tf.test.compute_gradient(lambda x, y: x * x * y, [np.array([1.0, 2.0]), np.array(3.0)])
     return real, tf.test.compute_gradient(lambda z: z * z * 1j, [np.array([1 + 2j])], delta=1e-4)
@@ -365,6 +409,51 @@ def test_same_errors(program, real_tf):
 def test_wrapped_functions_have_higher_derivatives(wrap, jit):
     found = everywhere(tf, wrap(lambda x: x**4), tf.constant(2.0), order=3)
     np.testing.assert_allclose(found, 48, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "wrap", [tf.recompute_grad, lambda f: lambda x: tf.py_function(f, [x], tf.TensorSpec([]))]
+)
+def test_wrapped_functions_in_control_flow(wrap, jit):
+    square = wrap(lambda x: x * x)
+
+    def function(x):
+        y = tf.cond(x > 0, lambda: square(x), lambda: x)
+        return tf.while_loop(lambda i, z: i < 2, lambda i, z: (i + 1, square(z)), (0, y))[1]
+
+    np.testing.assert_allclose(everywhere(tf, function, tf.constant(1.0)), 8)
+
+
+def test_autograph_reaches_wrapped_functions():
+    @tf.custom_gradient
+    def kinked(x):
+        y = x
+        if x > 1:
+            y = x * x
+
+        def backward(upstream):
+            if x > 1:
+                upstream = 3 * upstream
+            return upstream
+
+        return y, backward
+
+    @tf.recompute_grad
+    def block(x):
+        if x > 0:
+            x = x * x
+        return x
+
+    step = tf.function(lambda x: gradient(tf, lambda x: block(kinked(x)), x))
+    assert [float(step(tf.constant(x))) for x in (2.0, -2.0)] == [24, 1]
+
+
+def test_jacobians_of_empty_tensors():
+    x = tf.Variable([1.0, 2.0])
+    with tf.GradientTape(persistent=True) as tape:
+        y = x[:0] * 2
+    for vectorized in (True, False):
+        assert tape.jacobian(y, x, experimental_use_pfor=vectorized).shape == (0, 2)
 
 
 def test_forward_mode_follows_a_custom_gradient():

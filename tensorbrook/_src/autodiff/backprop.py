@@ -18,6 +18,9 @@ from tensorbrook._src.ops import building
 Gradient = Tensor | IndexedSlices | None
 Record = tuple[Op, Sequence[Tensor], Sequence[Tensor], Attrs]
 
+# A weight that a long loop uses gets a gradient from each step. So many wait to be added, at most.
+_PARTS_KEPT = 8
+
 
 class Tape:
     """Records the ops that depend on watched tensors.
@@ -106,7 +109,9 @@ def backpropagate(
     for _, inputs, outputs, _ in records:
         for tensor in inputs:
             if id(tensor) in reached:
-                reached.update([id(t) for t in outputs if t.dtype.is_differentiable])
+                for output in outputs:
+                    if output.dtype.is_differentiable:
+                        reached.add(id(output))
                 break
 
     # Each list starts with its tensor, which is thus alive for as long as its id is a key.
@@ -127,14 +132,25 @@ def backpropagate(
 
     while records:
         op, inputs, outputs, attrs = records.pop()
-        grads = [collect(output) for output in outputs]
-        needs = [id(tensor) in reached for tensor in inputs]
-        if True not in needs or all(grad is None for grad in grads):
+        for output in outputs:
+            if id(output) in pending:
+                break
+        else:
             continue
-        results = input_gradients(op, Call(op, inputs, outputs, attrs, needs), grads)
-        for tensor, needed, result in zip(inputs, needs, results, strict=True):
-            if needed and result is not None:
-                pending.setdefault(id(tensor), [tensor]).append(result)
+        grads = [collect(outputs[0])] if len(outputs) == 1 else list(map(collect, outputs))
+        results: Sequence[Gradient] = grads
+        # Every read of a variable is such an op, so it is worth a short cut.
+        if op.gradient is not building.passthrough_gradient or "_gradient" in attrs:
+            needs = [id(tensor) in reached for tensor in inputs]
+            if True not in needs:
+                continue
+            results = input_gradients(op, Call(op, inputs, outputs, attrs, needs), grads)
+        for tensor, result in zip(inputs, results, strict=True):
+            if result is not None and id(tensor) in reached:
+                parts = pending.setdefault(id(tensor), [tensor])
+                parts.append(result)
+                if len(parts) > _PARTS_KEPT and type(result) is not IndexedSlices:
+                    parts[1:] = [total(parts[1:])]
     return [collect(source) for source in sources]
 
 
@@ -151,8 +167,8 @@ def input_gradients(op: Op, call: Call, grads: list[Any]) -> Sequence[Gradient]:
                 grads[position] = convert(grad)
             elif grad is None and call.outputs[position].dtype.is_differentiable:
                 grads[position] = zeros_for(call.outputs[position])
-    results = function(call, *grads)
-    if not isinstance(results, list | tuple):
+    results: Sequence[Any] = function(call, *grads)
+    if not isinstance(results, (list, tuple)):
         results = [results]
     if len(results) != len(call.inputs):
         raise ValueError(

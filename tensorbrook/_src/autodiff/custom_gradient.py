@@ -15,6 +15,7 @@ from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.op import Attrs, Call, Op
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor
+from tensorbrook._src.graph.graph import current_graph
 
 # From the gradients of flat results to those of the flat arguments and then the variables.
 Backward = Callable[[list[Any]], Sequence[Any]]
@@ -40,6 +41,12 @@ class _VariableWatcher:
         passed = {each._unique_id for each in arguments if operands.is_variable(each)}
         found = operands.in_creation_order(self._seen.values())
         return [variable for variable in found if variable._unique_id not in passed]
+
+
+def _converted(f: Callable[..., Any]) -> Any:
+    """`f` under AutoGraph, if that is on for the graph being traced."""
+    graph = current_graph()
+    return f if graph is None else graph.convert_callable(f)
 
 
 def _carrier(value: Any) -> Tensor | None:
@@ -83,7 +90,7 @@ def _call_with_custom_gradient(
 ) -> Any:
     watcher = _VariableWatcher()
     with context.scoped(recorders=(*context.local.state.recorders, watcher)):
-        returned = f(*args, **kwargs)
+        returned = _converted(f)(*args, **kwargs)
     if not (isinstance(returned, tuple | list) and len(returned) == 2 and callable(returned[1])):
         raise TypeError("A function under custom_gradient must return `result, grad_fn`.")
     result, grad_fn = returned
@@ -154,7 +161,8 @@ def recompute_grad(f: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(f, updated=())
     def recomputing(*args: Any, **kwargs: Any) -> Any:
-        result, variables = _call_unrecorded(f, args, kwargs)
+        function = _converted(f)
+        result, variables = _call_unrecorded(function, args, kwargs)
         arguments = nest.flatten((args, kwargs))
 
         def backward(upstream: list[Any]) -> list[Any]:
@@ -167,7 +175,7 @@ def recompute_grad(f: Callable[..., Any]) -> Callable[..., Any]:
                 tape.watch(tensor)
             with context.scoped(recorders=(tape, *context.local.state.recorders)):
                 new_args, new_kwargs = nest.fill((args, kwargs), iter(fresh))
-                outputs = nest.flatten(f(*new_args, **new_kwargs))
+                outputs = nest.flatten(function(*new_args, **new_kwargs))
                 targets = [operands.target_tensor(output) for output in outputs]
             seeds = [operands.values_of(grad) for grad in upstream]
             found = iter(backpropagate(tape.take_records(), targets, seeds, watched))
@@ -195,7 +203,7 @@ def grad_pass_through(f: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(f, updated=())
     def passing(*args: Any, **kwargs: Any) -> Any:
-        result, _ = _call_unrecorded(f, args, kwargs)
+        result, _ = _call_unrecorded(_converted(f), args, kwargs)
         arguments = nest.flatten(args)
 
         def backward(upstream: list[Any]) -> list[Any]:

@@ -38,7 +38,8 @@ class DType:
         if self is bfloat16:
             import ml_dtypes  # Few programs use it, and it slows the first op.
 
-            return np.dtype(ml_dtypes.bfloat16)
+            found: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+            return found
         return np.dtype(object if self is string or self.is_opaque else self.name)
 
     @property
@@ -69,7 +70,7 @@ class DType:
         if self is bfloat16:
             import ml_dtypes
 
-            return ml_dtypes.finfo(self.numpy)
+            return ml_dtypes.finfo(self.numpy)  # type: ignore[no-untyped-call]
         if self.is_floating:
             return np.finfo(self.numpy)
         if self.is_integer:

@@ -113,7 +113,7 @@ def flatten_with_paths(
     if isinstance(structure, Mapping):
         keys = _sorted_keys(structure)
     else:
-        keys = getattr(structure, "_fields", range(len(parts)))
+        keys = getattr(structure, "_fields", list(range(len(parts))))
     leaves = []
     for key, child in zip(keys, parts, strict=True):
         leaves += flatten_with_paths(child, expand_composites, (*prefix, key))

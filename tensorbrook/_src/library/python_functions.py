@@ -106,7 +106,7 @@ def _gradient(call: Call, *grads: Any) -> list[Any]:
         return [zeros_for(source) if grad is None else convert(grad) for grad, source in pairs]
 
     likes = [call.inputs[i]._fact for i in wanted]
-    contents = [fact.handle if fact.dtype is dtypes.resource else fact for fact in likes]
+    contents = [fact.handle or fact for fact in likes]
     inputs = [call.outputs[-1], *(convert(grads[i]) for i in seeded), *call.inputs]
     found = call_python(ops.EagerPyFunc, backward, inputs, [each.dtype for each in contents])
     results: list[Any] = [None] * len(call.inputs)

@@ -124,7 +124,7 @@ def _children(named: Iterable[tuple[Any, Any]]) -> dict[Any, Trackable]:
     return {name: child for name, item in named if (child := _as_child(wrap(item))) is not None}
 
 
-class ListWrapper(collections.UserList[Any], list[Any], Trackable):  # type: ignore[misc]
+class ListWrapper(collections.UserList[Any], list[Any], Trackable):
     """A list whose items are children, named by position.
 
     It keeps them in the list that it was given, so that other references to that list stay valid.
@@ -178,7 +178,7 @@ class _DictWrapper(MutableMapping[Any, Any], Trackable):
     """A view of a dict whose values are children, named by key. `isinstance` takes it for one."""
 
     def __init__(self, value: Any = None) -> None:
-        self._storage = {} if value is None else value
+        self._storage: dict[Any, Any] = {} if value is None else value
         for key, item in list(self._storage.items()):
             if (wrapped := wrap(item)) is not item:
                 self._storage[key] = wrapped

@@ -12,7 +12,7 @@ from typing import Any
 from tensorbrook._src.core import dispatch, errors
 from tensorbrook._src.core.context import local
 from tensorbrook._src.core.op import Attrs, Op
-from tensorbrook._src.core.tensor import CPU_DEVICE, EagerTensor, Tensor
+from tensorbrook._src.core.tensor import CPU_DEVICE, EagerTensor, Tensor, static_value
 from tensorbrook._src.ops.printing import non_finite_kinds
 
 _filters_tracebacks = True
@@ -47,7 +47,7 @@ class _Watcher:
 def _require_finite(op: Op, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
     for position, output in enumerate(outputs):
         is_float = type(output) is EagerTensor and output.dtype.is_floating
-        if is_float and (kinds := non_finite_kinds(output._fact.value)):
+        if is_float and (kinds := non_finite_kinds(static_value(output))):
             error = errors.invalid_argument(f"Detected {kinds} values in output {position}")
             raise dispatch.run_time_error(error, op, inputs, errors.user_location())
 
