@@ -96,6 +96,12 @@ def test_unseeded_draws_differ(jit):
     assert len({x.numpy().tobytes() for x in draws}) == len(draws)
 
 
+def test_binomial_advances_its_generator():
+    generator = tf.random.Generator.from_seed(1)
+    first, second = (generator.binomial([20], 50.0, 0.4).numpy() for _ in range(2))
+    assert (first != second).any()
+
+
 def test_seeded_calls_keep_no_memory():
     tf.random.set_seed(7)
     tf.random.uniform([2])

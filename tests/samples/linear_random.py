@@ -1,5 +1,7 @@
 import numpy as np
 
+from tensorbrook._src.core.registry import ops
+from tensorbrook._src.ops.random_streams import Stream
 from tests.conformance import normal, rejects, sample, variable
 
 SEED = np.array([3, -11], "int32")
@@ -32,11 +34,25 @@ def with_generator(draw):
     return sample(run, variable(STATE))
 
 
+def binomial_and_reset(generator):
+    """TensorFlow's binomial op sometimes fails to advance the state, so that is not compared."""
+    values = generator.binomial([3, 2], [9.0, 90.0], 0.4)
+    generator.reset_from_seed(1)
+    return values
+
+
 def bounded(*parameters, dtype="float32"):
     parameters = [np.array(value, dtype) for value in parameters]
     return sample(
         "random.stateless_parameterized_truncated_normal", [9], SEED, *parameters
     ).options(gradient=False)
+
+
+def first_bounded_draw(tf, mean, deviation):
+    tf.random.set_seed(5)
+    return tf.raw_ops.ParameterizedTruncatedNormal(
+        shape=[1, 6], means=mean, stdevs=deviation, minvals=-3.0, maxvals=4.0, seed=1, seed2=2
+    )
 
 
 def from_state(op, **kwargs):
@@ -131,6 +147,12 @@ SAMPLES = [
     sample("raw_ops.RandomGammaGrad", alpha=floats(0.3, 2, 40), sample=floats(0.1, 3, 35)).options(
         gradient=False, rtol=1e-4
     ),
+    sample("raw_ops.StatelessRandomGetAlg"),
+    sample(first_bounded_draw, floats(1), floats(2)).options(gradient=False),
+    sample(lambda tf: ops._ReserveRandomCounters.many(4, seed=3, seed2=5, _state=Stream())).options(
+        expected=[np.array([3], "uint64"), np.array([0, 5], "uint64")],
+        why="the op is our own: the stateful part of a compiled random op",
+    ),
     seeded("uniform", [2, 3]),
     seeded("uniform", [5], np.float64(-1), np.float64(4), dtype="float64"),
     seeded("uniform", [5], 3, 90, dtype="int64"),
@@ -147,7 +169,8 @@ SAMPLES = [
     with_generator(lambda g: [g.normal([3], 1.0, 2.0), g.normal([2], dtype="float64")]),
     with_generator(lambda g: [g.uniform([3], 1, 4), g.uniform([3], 0, 9, "int32"), g.key]),
     with_generator(lambda g: [g.truncated_normal([5]), g.uniform_full_int([3]), g.skip(7)]),
-    with_generator(lambda g: [g.binomial([3, 2], [9.0, 90.0], 0.4), g.make_seeds(2)]),
+    with_generator(lambda g: g.make_seeds(2)),
+    with_generator(binomial_and_reset),
     sample("random.create_rng_state", 2**70 + 3, "philox").options(traced=False),
     sample("random.create_rng_state", [-1, 2], "philox").options(traced=False),
     sample("random.create_rng_state", [1, 2, 3], "threefry").options(traced=False),
