@@ -14,13 +14,42 @@ from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Opaque
 from tensorbrook._src.core.shapes import format_shape
 from tensorbrook._src.core.signature import AttributeKindError
-from tensorbrook._src.core.tensor import EagerTensor, Tensor
+from tensorbrook._src.core.tensor import EagerTensor, Operand, Tensor
 
 if TYPE_CHECKING:
     from tensorbrook._src.core.op import Attrs, Op
 
 # What rules and NumPy raise for bad input, which users see as TensorFlow's classes.
 KERNEL_ERRORS = (ValueError, TypeError, IndexError, MemoryError, OverflowError, errors.OpError)
+_new = object.__new__
+_ndarray = np.ndarray
+
+
+def call_first(op: Op, /, *args: Any, **attrs: Any) -> Tensor:
+    """The first output of `call`. Most eager ops pass here, so it runs them without more calls."""
+    state = local.state
+    if state.handler is None and op.is_plain:
+        inputs, values = [], []
+        for arg in args:
+            if type(arg) is not EagerTensor:
+                arg = arg.__tf_tensor__() if isinstance(arg, Operand) else None
+                if type(arg) is not EagerTensor:
+                    break
+            inputs.append(arg)
+            values.append(arg._value)
+        else:
+            try:
+                kernel, resolved, dtypes = op.check(inputs, attrs)
+                value = quiet().run(kernel, *values)
+            except KERNEL_ERRORS as error:
+                raise run_time_error(error, op, inputs, errors.user_location()) from error.__cause__
+            result = _new(EagerTensor)
+            result.dtype = dtypes[0]
+            result._value = value if type(value) is _ndarray else as_value(value, dtypes[0])
+            for recorder in state.recorders:
+                recorder.record(op, inputs, (result,), resolved)
+            return result
+    return call(op, args, attrs)[0]
 
 
 def call(op: Op, args: Sequence[Any], attrs: dict[str, Any]) -> list[Tensor]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import functools
+import itertools
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -152,6 +153,13 @@ class Op:
         return all(attr.kind not in ("tensor", "func") for attr in self.signature.attrs.values())
 
     @functools.cached_property
+    def is_plain(self) -> bool:
+        """Whether it takes single tensors, gives one, and holds no function."""
+        return (
+            self.is_memoized and self.signature.has_one_output and not self.signature.has_list_input
+        )
+
+    @functools.cached_property
     def _constant_args(self) -> list[bool]:
         return [arg.name in self.constants for arg in self.signature.inputs]
 
@@ -162,9 +170,7 @@ class Op:
         pairs = zip(self.signature.inputs, self._constant_args, strict=True)
         return [flag for arg, flag in pairs for _ in range(arg.length(attrs))]
 
-    def __call__(self, *args: Any, **attrs: Any) -> Tensor:
-        """The op's first output."""
-        return dispatch.call(self, args, attrs)[0]
+    __call__ = dispatch.call_first
 
     def many(self, *args: Any, **attrs: Any) -> list[Tensor]:
         """All of the op's outputs, flat; an empty list if it has none."""
@@ -217,15 +223,18 @@ class Op:
 
     def check(self, inputs: Sequence[EagerTensor], given: Attrs) -> Checked:
         """Checks concrete inputs. Equal shapes, dtypes and constants are checked only once."""
+        if self.by_dtype and not given and len(inputs) == len(self.signature.inputs) == 1:
+            checked = self.by_dtype.get(inputs[0].dtype.code)
+            if checked is not None:
+                return checked
         key: Any = [*given.items()]
         for tensor in inputs:
             dtype = tensor.dtype
             key += dtype.code, tensor._value.handle_data if dtype.is_opaque else tensor._value.shape
         if self.constants:
-            for tensor, is_constant in zip(inputs, self.constant_mask(given), strict=False):
-                if is_constant:
-                    value = tensor._value
-                    key.append(tuple(value.flat) if value.dtype.hasobject else value.tobytes())
+            for tensor in itertools.compress(inputs, self.constant_mask(given)):
+                value = tensor._value
+                key.append(tuple(value.flat) if value.dtype.hasobject else value.tobytes())
         key = tuple(key)
         try:
             return self.checked_calls[key]
@@ -238,7 +247,12 @@ class Op:
             if len(self.checked_calls) >= _CHECKED_CALLS_KEPT:
                 self.checked_calls.clear()
             self.checked_calls[key] = checked
-        if self.elementwise and not given and len({id(t.dtype) for t in inputs}) == 1:
+        if (
+            self.elementwise
+            and self.kernel
+            and not given
+            and len({id(t.dtype) for t in inputs}) == 1
+        ):
             self.by_dtype[inputs[0].dtype.code] = checked
         return checked
 

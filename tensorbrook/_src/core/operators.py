@@ -14,69 +14,70 @@ from tensorbrook._src.core.conversion import convert, convert_together, is_tenso
 from tensorbrook._src.core.dispatch import KERNEL_ERRORS, as_value
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.registry import ops
-from tensorbrook._src.core.tensor import EagerTensor, Operand, Tensor, rank_of
+from tensorbrook._src.core.tensor import EagerTensor, Operand, Tensor
 
 Binary = Callable[[Any, Any], Any]
 
 _SCALARS_KEPT = 1024
-_scalars: dict[tuple[float, int], EagerTensor] = {}
+# Python numbers as float tensors, by dtype code and value: loops use the same few again and again.
+_scalars: dict[int, dict[float, EagerTensor]] = {d.code: {} for d in dtypes.ALL if d.is_floating}
 _new = object.__new__
 _ndarray = np.ndarray
 
 
-def _scalar(number: float, dtype: DType) -> Tensor:
-    """A Python number as a float tensor. Loops use the same few, so they are kept."""
-    key = number, dtype.code
-    tensor = _scalars.get(key)
-    if tensor is None:
-        tensor = EagerTensor(quiet().run(np.array, number, dtype.numpy), dtype)
-        if number != 0:  # The two zeros would share a key.
-            if len(_scalars) >= _SCALARS_KEPT:
-                _scalars.clear()
-            _scalars[key] = tensor
+def _new_scalar(number: float, dtype: DType) -> EagerTensor:
+    tensor = EagerTensor(quiet().run(np.array, number, dtype.numpy), dtype)
+    kept = _scalars[dtype.code]
+    if len(kept) >= _SCALARS_KEPT:
+        kept.clear()
+    if number != 0:  # The two zeros would share a key.
+        kept[number] = tensor
     return tensor
 
 
-def _operator(op_name: str, general: Binary, reflected: bool) -> Binary:
-    """The method for an operator that, on floats and any dtype it has run on, is one op.
+def _operator(op_name: str, general: Binary, reflected: bool, floats_only: bool = False) -> Binary:
+    """The method for an operator that is one op, for any dtype that the op has already run on.
 
     Eager arithmetic on small tensors is all overhead, so the common case is done here in one
     function. It does what `dispatch.apply` would, and leaves all else, errors too, to `general`.
     """
     op: Any = None
+    slow = _deferring(general, reflected)
 
     def method(x: Any, y: Any) -> Any:
         nonlocal op
         state = local.state
-        if state.handler is None:
-            if type(x) is not EagerTensor:
-                x = convert(x)
-            dtype = x.dtype
-            kind = type(y)
-            if kind is not EagerTensor:
-                if (kind is float or kind is int) and dtype.is_floating:
-                    y = _scalar(y, dtype)
-                elif isinstance(y, Operand):
-                    y = convert(y)
-            if op is None:
-                op = getattr(ops, op_name)
-            checked = op.by_dtype.get(dtype.code)
-            if checked is not None and type(y) is type(x) is EagerTensor and y.dtype is dtype:
-                a, b = (y, x) if reflected else (x, y)
-                try:
-                    value = quiet().run(checked[0], a._value, b._value)
-                except KERNEL_ERRORS:
-                    return general(a, b)
-                result = _new(EagerTensor)
-                result.dtype = dtype = checked[2][0]
-                result._value = value if type(value) is _ndarray else as_value(value, dtype)
-                if state.recorders:
-                    for recorder in state.recorders:
-                        recorder.record(op, (a, b), (result,), checked[1])
-                return result
-        if isinstance(y, CompositeTensor) and not is_tensor_like(y):
-            return NotImplemented
-        return general(y, x) if reflected else general(x, y)
+        if state.handler is not None:
+            return slow(x, y)
+        if type(x) is not EagerTensor and type(x := x.__tf_tensor__()) is not EagerTensor:
+            return slow(x, y)
+        dtype, kind = x.dtype, type(y)
+        if kind is not EagerTensor:
+            if (kind is float or kind is int) and dtype.is_floating:
+                number, y = y, _scalars[dtype.code].get(y)
+                if y is None:
+                    y = _new_scalar(number, dtype)
+            elif not isinstance(y, Operand) or type(y := y.__tf_tensor__()) is not EagerTensor:
+                return slow(x, y)
+        if op is None:
+            op = getattr(ops, op_name)
+        checked = op.by_dtype.get(dtype.code)
+        if checked is None or y.dtype is not dtype or (floats_only and not dtype.is_floating):
+            return slow(x, y)
+        if reflected:
+            x, y = y, x
+        kernel, attrs, (dtype,) = checked
+        try:
+            value = quiet().run(kernel, x._value, y._value)
+        except KERNEL_ERRORS:
+            return general(x, y)
+        result = _new(EagerTensor)
+        result.dtype = dtype
+        result._value = value if type(value) is _ndarray else as_value(value, dtype)
+        if state.recorders:
+            for recorder in state.recorders:
+                recorder.record(op, (x, y), (result,), attrs)
+        return result
 
     return method
 
@@ -97,10 +98,12 @@ def true_divide(x: Any, y: Any) -> Tensor:
 
 
 def matmul(x: Any, y: Any) -> Tensor:
-    if type(x) is not EagerTensor or type(y) is not EagerTensor:
+    if isinstance(x, Operand) and isinstance(y, Operand):
+        x, y = x.__tf_tensor__(), y.__tf_tensor__()
+    else:
         x, y = convert_together(x, y)
-    ranks = rank_of(x), rank_of(y)
-    batched = None in ranks or max(rank or 0 for rank in ranks) > 2
+    a, b = x._dims, y._dims
+    batched = a is None or b is None or len(a) > 2 or len(b) > 2
     return (ops.BatchMatMulV2 if batched else ops.MatMul)(x, y)
 
 
@@ -145,6 +148,8 @@ def install() -> None:
         "ne": _equality("NotEqual", if_none=True),
         "neg": lambda x: ops.Neg(x),
         "pos": convert,
+        # Variables have their own, which reads them.
+        "tf_tensor": lambda x, dtype=None, name=None: x if dtype is None else convert(x, dtype),
         "abs": absolute,
         "invert": lambda x: (ops.LogicalNot if x.dtype.is_bool else ops.Invert)(x),
         "getitem": slicing.get_item,
@@ -171,12 +176,6 @@ def install() -> None:
             methods[prefix + name] = _operator(op_name, general, reflected)
         for name, function in others.items():
             methods[prefix + name] = _deferring(function, reflected)
-        methods[prefix + "truediv"] = _by_dtype(
-            _operator("RealDiv", true_divide, reflected), _deferring(true_divide, reflected)
-        )
+        methods[prefix + "truediv"] = _operator("RealDiv", true_divide, reflected, floats_only=True)
     for name, method in methods.items():
         setattr(Operand, f"__{name}__", method)
-
-
-def _by_dtype(for_floats: Binary, for_others: Binary) -> Binary:
-    return lambda x, y: for_floats(x, y) if x.dtype.is_floating else for_others(x, y)
