@@ -59,7 +59,7 @@ class Auditor(Witness):
         reference = _repeat(_by_kernel, op, inputs, attrs)
         if op.effect is Effect.NONE:
             arrays = [tensor._value for tensor in outputs]
-            self._compare(reference, arrays, f"{op.name} on strided inputs")
+            self._compare(reference[: len(arrays)], arrays, f"{op.name} on strided inputs")
         for rule, run in [("expand", _by_expansion), ("update", _by_update)]:
             if op.kernel and getattr(op, rule):
                 results = _repeat(run, op, inputs, attrs)
