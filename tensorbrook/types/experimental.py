@@ -6,6 +6,7 @@ from tensorbrook._src.exports import lazy_exports
 
 if TYPE_CHECKING:
     from tensorbrook._src.tracing.concrete import ConcreteFunction as ConcreteFunction
+    from tensorbrook._src.tracing.function_type import FunctionType as FunctionType
     from tensorbrook._src.tracing.types import (
         Callable as Callable,
         PolymorphicFunction as PolymorphicFunction,

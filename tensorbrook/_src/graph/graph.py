@@ -12,6 +12,7 @@ import numpy as np
 from tensorbrook._src.core import context, dispatch, errors, shapes
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Array, Fact
+from tensorbrook._src.core.named_gradients import gradient_named
 from tensorbrook._src.core.op import Attrs, Effect, Op
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape
@@ -190,6 +191,7 @@ class Graph:
         # Prepares a Python callable to be traced in it: AutoGraph, where that is on.
         self.convert_callable: Callable[[Any], Any] = unconverted
         self.finalized = False
+        self._gradient_overrides: dict[str, str] = {}
         self._collections: dict[Any, list[Any]] = {}
         self._captured: dict[int, tuple[Tensor, SymbolicTensor]] = {}
         self._name_counts: dict[str, int] = {}
@@ -200,6 +202,10 @@ class Graph:
 
     def get_operations(self) -> list[Node]:
         return list(self.nodes)
+
+    @property
+    def trainable_variables(self) -> tuple[Any, ...]:
+        return tuple(variable for variable in self.variables.values() if variable.trainable)
 
     @property
     def external_captures(self) -> list[Tensor]:
@@ -253,13 +259,38 @@ class Graph:
         with context.scoped(handler=self, recorders=()):
             yield self
 
-    def unique_name(self, name: str) -> str:
+    def unique_name(self, name: str, mark_as_used: bool = True) -> str:
         base = unique = self.scope + name
+        count = self._name_counts.get(base, 0)
         while unique in self._name_counts:
-            self._name_counts[base] += 1
-            unique = f"{base}_{self._name_counts[base]}"
-        self._name_counts[unique] = 0
+            count += 1
+            unique = f"{base}_{count}"
+        if mark_as_used:
+            self._name_counts[unique] = 0
+            self._name_counts[base] = count
         return unique
+
+    @contextlib.contextmanager
+    def name_scope(self, name: str | None) -> Iterator[str]:
+        """Prefixes new names with `name/`. One that ends in a slash replaces the prefix."""
+        before = self.scope
+        self.scope = self.unique_name(name) + "/" if name and name[-1] != "/" else name or ""
+        try:
+            yield self.scope
+        finally:
+            self.scope = before
+
+    @contextlib.contextmanager
+    def gradient_override_map(self, op_type_map: dict[str, str]) -> Iterator[None]:
+        """Gives new nodes of these types the gradient functions registered under other names."""
+        if not isinstance(op_type_map, dict):
+            raise TypeError(f"`op_type_map` must be a dict of names, not {op_type_map!r}.")
+        before = self._gradient_overrides
+        self._gradient_overrides = before | op_type_map
+        try:
+            yield
+        finally:
+            self._gradient_overrides = before
 
     def call_named(self, name: str, build: Callable[[], Any]) -> Any:
         """Builds nodes under a name. The node that gives the result takes the name itself."""
@@ -355,6 +386,8 @@ class Graph:
             raise kind(dispatch.describe_failure(error, op, own, location)) from None
         if op.node_state is not None and "_state" not in attrs:
             attrs = {**attrs, "_state": op.node_state()}
+        if op.name in self._gradient_overrides:
+            attrs = {**attrs, "_gradient": gradient_named(self._gradient_overrides[op.name])}
         node = self.add_node(op, own, attrs, facts)
         infer_values(node, _TRACED_VALUE_LIMIT)
         return list(node.outputs)
@@ -370,6 +403,7 @@ class Subgraph(Graph):
             self.location, self.advice = outer.location, outer.advice
             self.compile_at_once = outer.compile_at_once
             self.convert_callable = outer.convert_callable
+            self._gradient_overrides = outer._gradient_overrides
             self.scope = f"{outer.scope}{name}/"
 
     def open(self) -> None:

@@ -79,17 +79,35 @@ def describe(value: Any, leaves: list[Any]) -> Hashable:
         if isinstance(value, Tensor):
             return value.dtype.code, value._dims, value._fact.handle
         return spec_of(value)
+    if hasattr(kind, "__tf_tracing_type__"):
+        return value.__tf_tracing_type__(None)  # type: ignore[no-any-return]
     if nest.is_nested(value):
         keys = frozenset(value) if isinstance(value, Mapping) else None
         return kind, keys, *[describe(item, leaves) for item in nest.children(value)]
     return ObjectKey(value)
 
 
+def _is_opaque(value: Any) -> bool:
+    return not nest.is_nested(value) or hasattr(type(value), "__tf_tracing_type__")
+
+
+def leaf_paths(value: Any, path: str) -> list[str]:
+    """A name for each leaf: `path`, and then the keys and positions that lead to the leaf."""
+    if isinstance(value, _LEAVES):
+        return [path]
+    if _is_opaque(value):
+        return []
+    parts = nest.children(value)
+    keys = sorted(value) if isinstance(value, Mapping) else getattr(value, "_fields", None)
+    pairs = zip(keys or range(len(parts)), parts, strict=True)
+    return [name for key, part in pairs for name in leaf_paths(part, f"{path}_{key}")]
+
+
 def replace_leaves(value: Any, replacements: Iterator[Any]) -> Any:
     """`value` with new leaves. A structure without leaves is passed on as the very same object."""
     if isinstance(value, _LEAVES):
         return next(replacements)
-    if not nest.is_nested(value):
+    if _is_opaque(value):
         return value
     old = nest.children(value)
     new = [replace_leaves(item, replacements) for item in old]

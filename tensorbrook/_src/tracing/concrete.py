@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tensorbrook._src.core import context, dispatch, nest
+from tensorbrook._src.core import context, dispatch, errors, nest, shapes
 from tensorbrook._src.core.composite import CompositeTensor
 from tensorbrook._src.core.context import local
 from tensorbrook._src.core.conversion import convert
@@ -16,6 +16,8 @@ from tensorbrook._src.runtime.graph_function import GraphFunction
 from tensorbrook._src.state.variable import Variable
 from tensorbrook._src.tracing import arguments
 from tensorbrook._src.tracing.calls import call_function
+from tensorbrook._src.tracing.function_type import FunctionType
+from tensorbrook._src.tracing.types import Callable as TracedCallable
 
 
 def finish_graph(graph: Graph, result: Any) -> Any:
@@ -55,6 +57,7 @@ def result_builder(structure: Any) -> Callable[[list[Tensor]], Any]:
     return build
 
 
+@TracedCallable.register
 class ConcreteFunction:
     """A graph, with the Python structure of its arguments and its results."""
 
@@ -71,6 +74,8 @@ class ConcreteFunction:
         self._parameters = parameters
         # By parameter name: the argument, with specs in place of its tensors.
         self._traced_with = traced_with
+        # The same, with only those names on the specs that the user gave them.
+        self.argument_types = traced_with
         self._build_result = result_builder(structured_outputs)
         self._output_dtypes = [tensor.dtype for tensor in graph.outputs]
         self._captured_values = None
@@ -108,24 +113,78 @@ class ConcreteFunction:
 
     @property
     def output_shapes(self) -> Any:
-        return nest.map_structure(lambda t: getattr(t, "shape", None), self.structured_outputs)
+        return nest.map_structure(
+            lambda t: getattr(t, "shape", shapes.wrap_shape(None)), self.structured_outputs
+        )
 
     @property
     def output_dtypes(self) -> Any:
         return nest.map_structure(lambda t: getattr(t, "dtype", None), self.structured_outputs)
 
+    @property
+    def function_type(self) -> FunctionType:
+        return FunctionType.of(
+            self._parameters, self.argument_types, self.structured_outputs, self.graph.captures
+        )
+
+    def pretty_printed_signature(self, verbose: bool = True) -> str:
+        return (repr if verbose else str)(self.function_type)
+
+    @property
+    def compile_at_once(self) -> bool:
+        return self._function.compile_at_once
+
+    def run(self, values: Sequence[Any]) -> list[Any]:
+        """Lets it be the `func` attribute of a raw op."""
+        return self._function.run(values)
+
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Takes the arguments of the Python function, or else the graph's own flat tensors."""
+        if not kwargs and self._fits_as_it_is(args):
+            return self.call_leaves(args)  # type: ignore[arg-type]
+        try:
+            leaves = self._structured_leaves(args, kwargs)
+        except TypeError:
+            leaves = self._flat_leaves(args, kwargs)
+            if leaves is None:
+                raise
+        return self.call_leaves(leaves)
+
+    def _fits_as_it_is(self, args: Sequence[Any]) -> bool:
+        """Whether these are a tensor for each of the graph's arguments, in order."""
+        placeholders = self.graph.arguments
+        if len(args) != len(placeholders):
+            return False
+        for arg, placeholder in zip(args, placeholders, strict=True):
+            if not isinstance(arg, Tensor) or arg.dtype is not placeholder.dtype:
+                return False
+            shape = placeholder.fact.shape
+            if arg._dims != shape and not shapes.compatible(arg._dims, shape):
+                return False
+        return True
+
+    def _structured_leaves(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
         given = self._parameters.bind_partial(*args, **kwargs).arguments
         leaves: list[Any] = []
         for name, expected in self._traced_with.items():
             if name in given:
                 arguments.describe(arguments.conform(given[name], expected, name), leaves)
-            else:
-                specs: list[Any] = []
-                arguments.describe(expected, specs)
-                if specs:
-                    raise TypeError(f"{self.graph.name}() is missing its argument {name!r}.")
-        return self.call_leaves(leaves)
+            elif arguments.leaf_paths(expected, name):
+                raise TypeError(f"{self.graph.name}() is missing its argument {name!r}.")
+        return leaves
+
+    def _flat_leaves(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        names = [tensor.op.name for tensor in self.graph.arguments[len(args) :]]
+        if set(names) != set(kwargs) or len(args) > len(self.graph.arguments):
+            return None
+        leaves = [*args, *(kwargs[name] for name in names)]
+        for leaf, placeholder in zip(leaves, self.graph.arguments, strict=False):
+            if isinstance(leaf, Tensor) and leaf.dtype is not placeholder.dtype:
+                raise errors.invalid_argument(
+                    f"Argument {placeholder.op.name!r} of {self.graph.name} must be of dtype "
+                    f"{placeholder.dtype.name}, but is of dtype {leaf.dtype.name}."
+                )
+        return leaves if self._fits_as_it_is(leaves) else None
 
     def call_leaves(self, leaves: list[Any]) -> Any:
         """Calls the function on the leaves of arguments that are known to fit it."""
@@ -147,8 +206,10 @@ class ConcreteFunction:
         return self._function.explain(_values(arguments.tensors_of(leaves) + self.graph.captures))
 
     def __repr__(self) -> str:
-        given = ", ".join(f"{name}: {value!r}" for name, value in self._traced_with.items())
-        return f"<ConcreteFunction {self.graph.name}({given})>"
+        return f"<ConcreteFunction {self.function_type} at 0x{id(self):X}>"
+
+    def __str__(self) -> str:
+        return f"ConcreteFunction {self.function_type!r}"
 
 
 def _values(tensors: Sequence[Any]) -> list[Any]:

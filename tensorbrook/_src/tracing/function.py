@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import sys
 import threading
 import types
 import warnings
@@ -21,6 +22,7 @@ from tensorbrook._src.tracing import arguments
 from tensorbrook._src.tracing.autograph.conversion import Converter
 from tensorbrook._src.tracing.concrete import ConcreteFunction, finish_graph
 from tensorbrook._src.tracing.traces import CallType, TraceCache, difference
+from tensorbrook._src.tracing.types import PolymorphicFunction
 
 _TRACES_BEFORE_WARNING = 10
 _run_eagerly = False
@@ -51,6 +53,7 @@ class _FunctionGraph(Graph):
         self.created_variables = True
 
 
+@PolymorphicFunction.register
 class Function:
     """A Python function that runs as a graph, traced once for each kind of arguments."""
 
@@ -97,14 +100,25 @@ class Function:
     def python_function(self) -> Callable[..., Any]:
         return self._python_function
 
+    @property
+    def name(self) -> str:
+        return self._name
+
+    def __reduce__(self) -> Any:
+        """A copy starts without traces. One that a module holds is pickled by name."""
+        name = getattr(self, "__qualname__", "")
+        if getattr(sys.modules.get(self.__module__), name, None) is self:
+            return name
+        return Function, (self.python_function, *self._options)
+
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         """As a method, it has separate traces for each instance, which go with the instance."""
         if instance is None:
             return self
         method = self._methods.get(id(instance))
         if method is None:
-            weak_method = types.MethodType(self._python_function, weakref.proxy(instance))
-            method = _Method(weak_method, *self._options)
+            method = _Method(_bind(self._python_function, weakref.proxy(instance)), *self._options)
+            method.unbound = self._python_function
             methods, key = self._methods, id(instance)
             method.instance = weakref.ref(instance, lambda _: methods.pop(key, None))
             method = methods.setdefault(key, method)
@@ -134,6 +148,10 @@ class Function:
 
     def experimental_get_tracing_count(self) -> int:
         return self._tracing_count
+
+    def pretty_printed_concrete_signatures(self, verbose: bool = True) -> str:
+        traces = self._cache.traces.values()
+        return "\n\n".join(trace.pretty_printed_signature(verbose) for trace in traces)
 
     def explain(self, /, *args: Any, **kwargs: Any) -> str:
         """What a call would fuse, what would stay interpreted and why, and why it last retraced.
@@ -235,11 +253,9 @@ class Function:
             graph.advice = "AutoGraph is off for this function: use tf.cond or tf.while_loop."
         else:
             graph.convert_callable = self._converter.convert
-        names = []
-        for name, value in bound.items():
-            own: list[Any] = []
-            arguments.describe(value, own)
-            names += [name] * len(own)
+        named = self._by_name(bound)
+        paths = [path for name, value in named for path in arguments.leaf_paths(value, name)]
+        names = [name for name, value in named for _ in arguments.leaf_paths(value, name)]
         stand_ins: list[Any] = []
         for spec, leaf, alias, name in zip(call.specs, leaves, call.aliases, names, strict=True):
             first = len(graph.arguments)
@@ -262,28 +278,50 @@ class Function:
             outputs = finish_graph(graph, body(*traced.args, **traced.kwargs))
         graph.first_arguments, graph.outer = {}, None
         named_specs = [
-            TensorSpec.from_spec(spec, spec.name or name) if isinstance(spec, TensorSpec) else spec
-            for spec, name in zip(call.specs, names, strict=True)
+            TensorSpec.from_spec(spec, spec.name or path) if isinstance(spec, TensorSpec) else spec
+            for spec, path in zip(call.specs, paths, strict=True)
         ]
-        function = GraphFunction(graph, compile_at_once=bool(self._jit_compile))
-        return ConcreteFunction(function, self._parameters, with_leaves(named_specs), outputs)
+        function = GraphFunction(graph, compile_at_once=graph.compile_at_once)
+        concrete = ConcreteFunction(function, self._parameters, with_leaves(named_specs), outputs)
+        concrete.argument_types = with_leaves(list(call.specs))
+        return concrete
+
+    def _by_name(self, bound: dict[str, Any]) -> list[tuple[str, Any]]:
+        """The arguments in the order of their leaves, with `*args` and `**kwargs` spread out."""
+        named = []
+        for name, value in bound.items():
+            kind = self._parameters.parameters[name].kind
+            if kind is inspect.Parameter.VAR_POSITIONAL:
+                named += [(f"{name}_{position}", item) for position, item in enumerate(value)]
+            elif kind is inspect.Parameter.VAR_KEYWORD:
+                named += [(key, value[key]) for key in sorted(value)]
+            else:
+                named.append((name, value))
+        return named
+
+
+def _bind(function: Any, instance: Any) -> Callable[..., Any]:
+    if hasattr(function, "__get__") and not isinstance(function, types.MethodType):
+        return function.__get__(instance, instance.__class__)  # type: ignore[no-any-return]
+    return types.MethodType(function, instance)
 
 
 class _Method(Function):
     """A decorated method's traces for one instance, which it refers to weakly."""
 
     instance: Callable[[], Any]
+    unbound: Callable[..., Any]
 
     @property
     def python_function(self) -> Callable[..., Any]:
-        method: Any = self._python_function
-        return types.MethodType(method.__func__, self.instance())
+        return _bind(self.unbound, self.instance())
 
 
+# What `instance.method` gives: the method's traces, and the instance kept alive.
+@PolymorphicFunction.register
 class _BoundMethod:
-    """What `instance.method` gives: the method's traces, and the instance kept alive."""
-
-    __slots__ = ("__self__", "_method")
+    __slots__ = ("__self__", "__weakref__", "_method")
+    __doc__ = property(lambda self: self._method.__doc__)  # type: ignore[assignment]
 
     def __init__(self, method: Function, instance: Any) -> None:
         self._method = method
@@ -291,6 +329,15 @@ class _BoundMethod:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self._method(*args, **kwargs)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _BoundMethod) and other._method is self._method
+
+    def __hash__(self) -> int:
+        return id(self._method)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return getattr, (self.__self__, self._method.name)
 
     def __getattr__(self, name: str) -> Any:
         attribute = getattr(self._method, name)

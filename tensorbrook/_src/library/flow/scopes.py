@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import contextvars
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,6 +14,8 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.graph.graph import Node, current_graph
 from tensorbrook._src.state.name_scope import current_scope, name_scope
 
+_lifted = contextvars.ContextVar("lifted_out_of_function", default=False)
+
 
 def executing_eagerly() -> bool:
     """Whether ops run at once, and are not added to a graph."""
@@ -20,20 +23,24 @@ def executing_eagerly() -> bool:
 
 
 def inside_function() -> bool:
-    """Whether a tf.function is being traced."""
+    """Whether a tf.function is being traced, even if `init_scope` has stepped out of it."""
     graph = current_graph()
-    return graph is not None and graph.building_function
+    return _lifted.get() or (graph is not None and graph.building_function)
 
 
 @contextlib.contextmanager
 def init_scope() -> Iterator[None]:
     """Runs its block outside every function that is being traced, and unseen by tapes."""
     scope, graph = current_scope(), current_graph()
+    token = _lifted.set(inside_function())
     handler = context.local.state.handler if graph is None else None
     while graph is not None and graph.building_function:
         graph = graph.outer
-    with context.scoped(handler=graph or handler, recorders=()), name_scope(scope):
-        yield
+    try:
+        with context.scoped(handler=graph or handler, recorders=()), name_scope(scope):
+            yield
+    finally:
+        _lifted.reset(token)
 
 
 def _require_dependencies(inputs: Any) -> None:

@@ -6,6 +6,7 @@ A jump sets its flag, and the statements that it would skip run under `if not fl
 from __future__ import annotations
 
 import ast
+import copy
 import itertools
 from typing import NamedTuple
 
@@ -39,7 +40,7 @@ def _always_leaves(block: list[ast.stmt]) -> bool:
 
 def _unless(flags: set[str], block: list[ast.stmt]) -> list[ast.stmt]:
     for flag in sorted(flags) if block else ():
-        guard = ast.If(syntax.load(flag), [ast.Pass()], block)
+        guard = ast.If(ast.copy_location(syntax.load(flag), block[0]), [ast.Pass()], block)
         block = [ast.copy_location(guard, block[0])]
     return block
 
@@ -116,6 +117,12 @@ class _Lowering:
         orelse, node.orelse = node.orelse, []
         later = self.block(orelse, outer)
         start = [_set(own.broke, False, node)] if own.broke in flags else []
+        if stops and isinstance(node, ast.While) and syntax.contains([node.test], ast.NamedExpr):
+            # The test is skipped after a jump, which for an assignment takes a statement.
+            test = syntax.assign(f"{RUNTIME}test{serial}", node.test, node.test)
+            start.append(copy.deepcopy(test))
+            node.body += _unless(stops, [test])
+            node.test = ast.copy_location(syntax.load(f"{RUNTIME}test{serial}"), node.test)
         return [*start, node, *_unless(stops, orelse)], (stops - {own.broke}) | later
 
 

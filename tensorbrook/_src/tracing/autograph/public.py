@@ -14,6 +14,8 @@ from tensorbrook._src.graph.graph import current_graph, unconverted
 from tensorbrook._src.tracing.autograph.conversion import EXEMPT, LOGGER, Converter, converted_tree
 from tensorbrook._src.tracing.autograph.source import Unconvertible
 
+_UNSET = object()
+
 
 class ConversionError(Exception):
     """AutoGraph cannot convert what it was given."""
@@ -68,10 +70,10 @@ def do_not_convert(func: Any = None) -> Any:
 
 
 def set_loop_options(
-    parallel_iterations: Any = None,
-    swap_memory: Any = None,
-    maximum_iterations: Any = None,
-    shape_invariants: Any = None,
+    parallel_iterations: Any = _UNSET,
+    swap_memory: Any = _UNSET,
+    maximum_iterations: Any = _UNSET,
+    shape_invariants: Any = _UNSET,
 ) -> None:
     """As the first statement of a loop on tensors, passes options as `tf.while_loop` takes them.
 
