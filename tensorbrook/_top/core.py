@@ -52,10 +52,7 @@ if TYPE_CHECKING:
         IndexedSlicesSpec as IndexedSlicesSpec,
     )
     from tensorbrook._src.core.shapes import TensorShape as TensorShape
-    from tensorbrook._src.core.tensor import (
-        Tensor as Tensor,
-        is_symbolic_tensor as is_symbolic_tensor,
-    )
+    from tensorbrook._src.core.tensor import Tensor as Tensor
     from tensorbrook._src.library.critical_section import CriticalSection as CriticalSection
     from tensorbrook._src.library.debugging.assertions import (
         Assert as Assert,
@@ -65,6 +62,11 @@ if TYPE_CHECKING:
     )
     from tensorbrook._src.library.debugging.structure import assert_rank as assert_rank
     from tensorbrook._src.library.devices import DeviceSpec as DeviceSpec, device as device
+    from tensorbrook._src.library.inspection import (
+        get_static_value as get_static_value,
+        is_symbolic_tensor as is_symbolic_tensor,
+        is_tensor as is_tensor,
+    )
     from tensorbrook._src.library.printing import (
         get_logger as get_logger,
         print as print,

@@ -24,7 +24,7 @@ CONVERTIBLE = [
         [np.float64(1), 1.0], [1.0, np.float64(1)], [np.int64(1), 1.5], [np.float32(1), 1],
         [np.array([1.0]), np.array([2.0])], [np.array([1]), [2]], [[2.0], np.array([1.0])],
         [np.array(["a"]), np.array(["bc"])], np.array(["a", "bc"]), np.array(["a"], object),
-        np.arange(6).reshape(2, 3).T,
+        np.arange(6).reshape(2, 3).T, [np.zeros(0)],
     ]),
     (2**70, "float32"), (2**63, "uint64"), ([2**64 - 1, 1], "uint64"), (2**31, "int32"),
     (300, "uint8"), (-1, "uint32"), (1e40, "float32"), (True, "int32"), ([True], "float32"),
@@ -114,6 +114,24 @@ def test_tensors_behave_as_tensorflows(program, real_tf):
 )
 def test_tensors_fail_as_tensorflows(program, real_tf):
     assert_same_error(program, real_tf)
+
+
+def test_questions_about_tensors(real_tf):
+    def program(tf):
+        values = [tf.constant([1]), tf.constant("a"), tf.Variable(1), tf.ragged.constant([[1]]), 1]
+        questions = tf.is_tensor, tf.is_symbolic_tensor, tf.get_static_value
+        answers = [[question(value) for question in questions] for value in values]
+
+        @tf.function(input_signature=[tf.TensorSpec([None, 2])])
+        def traced(x):
+            answers.append([question(x) for question in questions])
+            answers.append(tf.get_static_value(tf.size([7])))
+            answers.append(tf.get_static_value(tf.stack([tf.shape(x)[0], 2]), partial=True))
+
+        traced.get_concrete_function()
+        return answers
+
+    assert_same_result(program, real_tf)
 
 
 def test_no_array_that_a_user_holds_can_change_a_tensor():

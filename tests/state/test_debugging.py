@@ -32,6 +32,7 @@ def traced(tf, function, *arguments):
         lambda tf: [tf.range(100), np.arange(3), tf.TensorShape([1]), tf.float32],
         lambda tf: [[tf.constant(1)] * 3],
         lambda tf: [],
+        lambda tf: ["rows", [tf.ragged.constant([[1], [2, 3]])], tf.constant(1)],
     ]
 )
 def test_prints_what_tensorflow_does(program, real_tf, tmp_path):

@@ -345,6 +345,22 @@ def variables_passed_to_a_function(tf):
 
 
 @program
+def overriding_a_gradient(tf):
+    @tf.RegisterGradient("TripledForTest")
+    def _(op, grad):
+        return 3 * grad * op.inputs[0]
+
+    @tf.function
+    def function(x):
+        with x.graph.gradient_override_map({"Sign": "TripledForTest", "Floor": "Identity"}):
+            y = tf.sign(x) + tf.floor(x)
+        return y, tf.gradients(y, x)
+
+    x = tf.constant(2.5)
+    return function(x), gradient(tf, lambda x: function(x)[0], x)
+
+
+@program
 def numerical_jacobians(tf):
     real = tf.test.compute_gradient(lambda x, y: x * x * y, [np.array([1.0, 2.0]), np.array(3.0)])
     return real, tf.test.compute_gradient(lambda z: z * z * 1j, [np.array([1 + 2j])], delta=1e-4)

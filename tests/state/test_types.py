@@ -100,6 +100,7 @@ def test_structures(structure, real_tf):
         lambda tf: [
             (d == 2, d + 1, d > 1, d.value, str(d)) for d in tf.TensorShape([2, None]).dims
         ],
+        lambda tf: [tf.convert_to_tensor(tf.TensorShape([2, 3]).dims[k]) for k in (0, slice(2))],
         lambda tf: tf.TensorShape(tf.TensorShape([2, None]).dims),
         lambda tf: [tf.TensorShape([1, 2, 3])[k] for k in (-1, slice(1, 9), slice(None, None, 2))],
         lambda tf: [tf.TensorShape(None)[0], tf.TensorShape(None)[1:]],

@@ -138,6 +138,7 @@ def test_same_results(program, real_tf):
         lambda tf: tf.Variable(1.0, aggregation="x"),
         lambda tf: tf.Variable([1.0]).assign([1.0, 2.0]),
         lambda tf: tf.Variable(1.0).assign(tf.constant(1)),
+        lambda tf: tf.Variable(True).assign_add(True),
         lambda tf: tf.Variable([1.0]).assign_add(1.0),
         lambda tf: tf.Variable([1.0], shape=[None]).assign_sub([1.0, 2.0]),
         lambda tf: tf.Variable([1.0], shape=[None]).scatter_nd_add([[0]], [[1.0]]),

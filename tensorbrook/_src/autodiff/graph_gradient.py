@@ -53,7 +53,10 @@ class Differentiated:
             results = replay(graph, forward.arguments)
             forward.outputs = [forward.capture(ops.Identity(result)) for result in results]
         seeded = [i for i, t in enumerate(forward.outputs) if t.dtype.is_differentiable]
-        needed = self.backward(seeded, wanted).graph.captures
+        try:
+            needed = self.backward(seeded, wanted).graph.captures
+        except LookupError:  # An op without a gradient is an error only once that is asked for.
+            needed = []
         unrepeatable = [t for n in forward.nodes if n.effect is not Effect.NONE for t in n.outputs]
         present = {id(tensor) for tensor in (*forward.arguments, *forward.outputs)}
         for kept in (*needed, *unrepeatable):

@@ -14,7 +14,7 @@ from tensorbrook._src.core.context import local, quiet
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Array
 from tensorbrook._src.core.registry import ops
-from tensorbrook._src.core.shapes import TensorShape
+from tensorbrook._src.core.shapes import Dimension, TensorShape
 from tensorbrook._src.core.tensor import EagerTensor, Tensor
 
 _converters: list[tuple[int, Any, Callable[..., Any]]] = []
@@ -100,6 +100,8 @@ def _inferred_dtype(first: Any, array: Array) -> DType:
     """The dtype for a sequence of numbers. Its first element decides, as in TensorFlow."""
     if isinstance(first, range | TensorShape):
         return dtypes.int32
+    if not array.size:
+        return dtypes.float32
     kind = array.dtype.kind
     own = np.asarray(first).dtype
     if own.kind == "b" and kind != "b":
@@ -107,7 +109,7 @@ def _inferred_dtype(first: Any, array: Array) -> DType:
             "Can't convert a Python sequence that mixes bools and numbers to a tensor."
         )
     if kind in "iu":
-        if array.size and kind == "u" and array.max() > dtypes.int64.max:
+        if kind == "u" and array.max() > dtypes.int64.max:
             raise ValueError(f"{array.max()} is too large for int64. Pass dtype=tf.uint64.")
         return dtypes.int32 if (array.astype(_INT32) == array).all() else dtypes.int64
     if kind in "bc":
@@ -151,6 +153,9 @@ def _fits(kind: str, dtype: DType) -> bool:
 def _from_objects(value: Any, dtype: DType | None) -> tuple[Array, DType]:
     """Converts what NumPy finds no numeric type for: arrays of strings, and very large integers."""
     items = np.array(value, object)
+    if items.size and all(type(item) is Dimension for item in items.flat):
+        sizes = [item.value for item in items.flat]
+        return _from_python(np.reshape(sizes, items.shape).tolist(), dtype)
     if dtype is None or dtype is dtypes.string:
         return string_array(items), dtypes.string
     for item in items.flat:

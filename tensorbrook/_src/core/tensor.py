@@ -245,11 +245,6 @@ class EagerTensor(Tensor):
         return f"<tf.Tensor: shape={self.shape}, dtype={self.dtype.name}, numpy={self._text(repr)}>"
 
 
-def is_symbolic_tensor(tensor: Any) -> bool:
-    """Whether `tensor` belongs to a graph, and so has no value yet."""
-    return isinstance(tensor, Tensor) and type(tensor) is not EagerTensor
-
-
 def dims(tensor: Tensor) -> Shape:
     """The static shape of a tensor, as a plain tuple."""
     return tensor._dims

@@ -9,11 +9,11 @@ from typing import Any
 
 from tensorbrook._src.core import dtypes, nest
 from tensorbrook._src.core.api import api
-from tensorbrook._src.core.composite import CompositeTensor
 from tensorbrook._src.core.conversion import convert, is_tensor_like
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.sparse_tensor import SparseTensor
 from tensorbrook._src.core.tensor import Tensor, rank_of
+from tensorbrook._src.library.inspection import is_tensor
 from tensorbrook._src.ops.printing import FILE_PREFIX, LOGGER_NAME
 
 # Stands for a tensor in a template. It is a private-use character, which text does not hold.
@@ -27,22 +27,19 @@ class _Text(str):
     __repr__ = str.__str__
 
 
-def _template(value: Any, tensors: list[Tensor]) -> Any:
-    """What to show for a leaf, with the position, between marks, of each tensor that it adds."""
+def _template(value: Any, found: list[Any]) -> Any:
+    """What to show for a leaf: for each tensor, its place in `found` between two marks."""
     if isinstance(value, SparseTensor):
         parts = {"indices": value.indices, "values": value.values, "shape": value.dense_shape}
-    elif isinstance(value, CompositeTensor) and hasattr(value, "row_splits"):
-        parts = {name: getattr(value, name) for name in ("values", "row_splits")}
-    elif is_tensor_like(value):
-        tensors.append(convert(value))
-        return _Text(f"{_MARK}{len(tensors) - 1}{_MARK}")
-    else:
+        fields = ", ".join(f"{name}={_template(part, found)}" for name, part in parts.items())
+        return _Text(f"SparseTensor({fields})")
+    if not is_tensor(value):
         return value
-    fields = ", ".join(f"{name}={_template(part, tensors)}" for name, part in parts.items())
-    return _Text(f"{type(value).__name__}({fields})")
+    found.append(convert(value) if is_tensor_like(value) else value)
+    return _Text(f"{_MARK}{len(found) - 1}{_MARK}")
 
 
-def _in_order_shown(text: str, tensors: list[Tensor]) -> tuple[str, list[Tensor]]:
+def _in_order_shown(text: str, tensors: list[Any]) -> tuple[str, list[Any]]:
     """A template with one mark for each tensor, and the tensors in the order of those marks."""
     pieces = text.split(_MARK)
     return _MARK.join(pieces[::2]), [tensors[int(position)] for position in pieces[1::2]]
@@ -75,21 +72,22 @@ def print(*inputs: Any, **kwargs: Any) -> None:
     end = kwargs.pop("end", "\n")
     if unknown := kwargs.keys() - {"name"}:
         raise ValueError(f"tf.print has no keyword {', '.join(sorted(unknown))}.")
-    found: list[Tensor] = []
+    found: list[Any] = []
     pieces = []
     for value in inputs:
         shown = nest.map_structure(lambda leaf: _template(leaf, found), value)
         pieces.append(shown if isinstance(shown, str) else pprint.pformat(shown))
     template, tensors = _in_order_shown(sep.join(pieces), found)
-    if template == _MARK and tensors[0].dtype is dtypes.string and rank_of(tensors[0]) == 0:
+    summarize = -1 if summarize is None else summarize
+    if not all(isinstance(tensor, Tensor) for tensor in tensors):
+        # It knows ragged tensors, and builds on this module.
+        from tensorbrook._src.library.strings import joining
+
+        text = joining.format(template, tensors, _MARK, summarize)
+    elif template == _MARK and tensors[0].dtype is dtypes.string and rank_of(tensors[0]) == 0:
         text = tensors[0]
     else:
-        text = ops.StringFormat(
-            tensors,
-            template=template,
-            placeholder=_MARK,
-            summarize=-1 if summarize is None else summarize,
-        )
+        text = format(template, tensors, _MARK, summarize)
     ops.PrintV2.many(text, output_stream=stream, end=end)
 
 
@@ -103,18 +101,12 @@ def format(
 ) -> Tensor:
     """`template` with a summary of the next of `inputs` in place of each `placeholder`."""
     values = inputs if isinstance(inputs, list | tuple) else [inputs]
-    text, *pieces = template.split(placeholder)
-    if len(pieces) != len(values):
+    if template.count(placeholder) != len(values):
         raise ValueError(
-            f"The template holds {placeholder!r} {len(pieces)} times, but there are "
-            f"{len(values)} inputs."
+            f"The template holds {placeholder!r} {template.count(placeholder)} times, but there "
+            f"are {len(values)} inputs."
         )
-    tensors: list[Tensor] = []
-    for value, piece in zip(values, pieces, strict=True):
-        text += _template(value if isinstance(value, CompositeTensor) else convert(value), tensors)
-        text += piece
-    text, tensors = _in_order_shown(text, tensors)
-    return ops.StringFormat(tensors, template=text, placeholder=_MARK, summarize=summarize)
+    return ops.StringFormat(values, template=template, placeholder=placeholder, summarize=summarize)
 
 
 @api

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorbrook._src.core import dtypes, errors, shapes
+from tensorbrook._src.core import dtypes, shapes
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Array, Fact
 from tensorbrook._src.core.indexed_slices import IndexedSlices
@@ -187,7 +187,7 @@ def _scatter_nd_kernel(combine: Combine) -> Callable[..., None]:
         cell: VariableCell, indices: Array, updates: Array, *, bad_indices_policy: str
     ) -> None:
         if combine is not None and not cell.handle_data.dtype.is_numeric:
-            raise errors.unimplemented("Only a variable of numbers can be combined with updates")
+            raise ValueError("Only a variable of numbers can be combined with updates")
 
         def change(array: Array) -> None:
             scatter.check_updates(array.shape, Fact(indices.shape), Fact(updates.shape))

@@ -163,7 +163,7 @@ define(
 def _combining(function: np.ufunc) -> Callable[[VariableCell, Array], None]:
     def kernel(cell: VariableCell, value: Array) -> None:
         if not cell.handle_data.dtype.is_numeric:
-            raise errors.unimplemented("Only a variable of numbers can be added to")
+            raise ValueError("Only a variable of numbers can be added to")
         cell.combine(function, value)
 
     return kernel

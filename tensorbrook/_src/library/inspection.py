@@ -1,0 +1,39 @@
+"""Questions about values that may be tensors."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tensorbrook._src.core import shapes
+from tensorbrook._src.core.composite import CompositeTensor
+from tensorbrook._src.core.conversion import is_tensor_like
+from tensorbrook._src.core.tensor import EagerTensor, Tensor
+
+
+def is_tensor(x: Any) -> bool:
+    """Whether `x` is a tensor, a variable, or a sparse, ragged or sliced tensor."""
+    return is_tensor_like(x) or (isinstance(x, CompositeTensor) and hasattr(x, "values"))
+
+
+def is_symbolic_tensor(tensor: Any) -> bool:
+    """Whether `tensor` belongs to a graph, and so has no value yet."""
+    return isinstance(tensor, Tensor) and type(tensor) is not EagerTensor
+
+
+def get_static_value(tensor: Any, partial: bool = False) -> Any:
+    """A tensor's value if it is known without running a graph, else None.
+
+    With `partial`, an integer tensor of which some elements are known has None for the others.
+    Anything that is not a tensor is returned as it is.
+    """
+    if not isinstance(tensor, Tensor):
+        return None if is_tensor(tensor) else tensor
+    fact = tensor._fact
+    if fact.value is not None:
+        return EagerTensor(fact.value, tensor.dtype).numpy()
+    is_partly_known = any(item is not None for item in fact.partial or ())
+    if partial and is_partly_known and shapes.is_static(fact.shape):
+        return np.array(fact.partial, object).reshape(fact.shape)
+    return None
