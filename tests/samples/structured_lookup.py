@@ -60,6 +60,27 @@ def initialized_by_op(tf, keys, values):
     return tf.raw_ops.LookupTableSizeV2(table_handle=handle)
 
 
+def imported_by_op(tf, maker, keys, values, **options):
+    handle = getattr(tf.raw_ops, maker)(value_dtype=values.dtype, **options)
+    tf.raw_ops.LookupTableImportV2(table_handle=handle, keys=keys, values=values)
+    return tf.raw_ops.LookupTableFindV2(table_handle=handle, keys=keys, default_value=values[0])
+
+
+def read_by_op(tf, path):
+    handle = tf.raw_ops.HashTableV2(key_dtype=tf.int64, value_dtype=tf.string, shared_name="lines")
+    tf.raw_ops.InitializeTableFromTextFileV2(
+        table_handle=handle, filename=path, key_index=-1, value_index=-2, vocab_size=1
+    )
+    return tf.raw_ops.LookupTableSizeV2(table_handle=handle)
+
+
+def dense_by_op(tf, empty, deleted):
+    handle = tf.raw_ops.MutableDenseHashTableV2(
+        empty_key=empty, deleted_key=deleted, value_dtype=tf.float32
+    )
+    return tf.raw_ops.LookupTableSizeV2(table_handle=handle)
+
+
 def from_file(tf, path):
     index = tf.lookup.TextFileIndex
     initializer = tf.lookup.TextFileInitializer(
@@ -70,6 +91,8 @@ def from_file(tf, path):
 
 # A traced function keeps its table from call to call, so those that change one run eagerly only.
 STATEFUL = {"traced": False, "gradient": False}
+# A bare handle does not tell the shape of its values; the table classes supply it.
+UNSHAPED = {"precise_shapes": False}
 
 SAMPLES = [
     sample(static_lookup, QUERIES),
@@ -87,6 +110,19 @@ SAMPLES = [
     rejects(static_from, ["a", "a"], [1, 2]),
     rejects(static_from, ["a", "b"], [1]),
     sample(initialized_by_op, text(["a", "b"]), np.array([1, 2])),
+    sample(
+        imported_by_op, "MutableHashTableV2", text(["a"]), np.array([3]), key_dtype="string"
+    ).options(**UNSHAPED),
+    sample(
+        imported_by_op,
+        "MutableHashTableOfTensorsV2",
+        text(["a"]),
+        np.array([[3, 4]]),
+        key_dtype="string",
+        value_shape=[2],
+    ).options(**UNSHAPED),
+    sample(dense_by_op, np.int64(0), np.int64(-1)),
+    sample(read_by_op, __file__),
     sample(from_file, __file__),
     rejects(from_file, __file__ + ".missing"),
     sample(mutable, text(["a", "b", "b"]), normal(3), -1.0).options(**STATEFUL),

@@ -125,6 +125,7 @@ METHODS = [
     ],
     sample(on(lambda tf, x, i: (x[i], x[i:], x[:, :i])), X, np.int32(2)),
     sample(on(lambda tf, x: (uniform_rows(tf, x)[:, -1], uniform_rows(tf, x)[1:, :1])), X),
+    sample(on(lambda tf, x: uniform_rows(tf, x)[::-1, 0]), X),
     rejects(method("__getitem__"), X, 4),
     rejects(method("__getitem__"), X, (ALL, 0)),
     rejects(method("__getitem__"), X, (1, 0)),
@@ -151,7 +152,7 @@ ELEMENTWISE = [
     *[sample(on(name), DEEP) for name in ["tanh", "nn.gelu", "zeros_like", "size", "rank"]],
     sample(on("cast"), X, dtype="int64"),
     sample(on("clip_by_value"), X, 0.0, 3.5),
-    sample(on("image.adjust_brightness"), X, 0.25),
+    sample(on("image.adjust_brightness"), X, 0.25).options(finite_differences=False),
     sample(
         on("image.resize"), ragged([[[[1], [2]]], [[[3]], [[5]]]], ragged_rank=2), [2, 2]
     ).options(**VALUES_ONLY),

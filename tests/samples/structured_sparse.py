@@ -99,7 +99,7 @@ SAMPLES = [
     rejects("sparse.add", normal(2), normal(2)),
     sample(on("sparse.maximum"), A, B).options(**VALUES_ONLY),
     sample(on("sparse.minimum"), A, B).options(**VALUES_ONLY),
-    *[sample(on("sparse.reduce_sum"), CUBE, axis) for axis in [None, 1, [0, -1]]],
+    *[sample(on("sparse.reduce_sum"), CUBE, axis) for axis in [None, 1, [0, -1], []]],
     sample(on("sparse.reduce_sum"), A, 0, keepdims=True),
     sample(on("sparse.reduce_sum"), EMPTY),
     sample(on("sparse.reduce_sum"), CUBE, 1, output_is_sparse=True).options(**VALUES_ONLY),

@@ -63,6 +63,7 @@ def take_rows(x: Any, rows: Tensor) -> Any:
     if not is_ragged(x):
         return take(x, rows)
     partition, positions = ranges(take(x.row_starts(), rows), take(x.row_limits(), rows))
+    partition = from_splits(partition.row_splits(), x.uniform_row_length)
     return partitioned(take_rows(x.values, positions), partition)
 
 
