@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from tensorbrook._src.exports import lazy_exports
 
 if TYPE_CHECKING:
+    from tensorbrook import image as image
     from tensorbrook._src.library.arrays.blocks import (
         batch_to_space as batch_to_space,
         extract_volume_patches as extract_volume_patches,

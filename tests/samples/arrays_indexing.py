@@ -49,7 +49,7 @@ SAMPLES = [
     sample("raw_ops.TensorStridedSliceUpdate", input=normal(5), value=normal(2), **BACKWARDS),
     rejects("raw_ops.StridedSliceGrad", shape=[5], dy=normal(3), **BACKWARDS),
     sample(
-        lambda tf, v, x: tf.strided_slice(v, [1], [3], var=v).assign(x).read_value(),
+        lambda tf, v, x: tf.strided_slice(v, [1], [3], var=v, name="part").assign(x).read_value(),
         variable(normal(4)),
         normal(2),
     ).options(gradient=False),

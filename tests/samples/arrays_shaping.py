@@ -81,6 +81,7 @@ SAMPLES = [
     sample(lambda tf, x: tf.reshape(x, tf.concat([tf.shape(x)[:1], [2, 4]], 0)), normal(2, 8)),
     rejects("reshape", normal(2, 3), [4, -1]),
     rejects("reshape", normal(4), [-1, -1]),
+    rejects("reshape", normal(4), 4),
     sample("expand_dims", normal(2, 3), -1),
     sample("expand_dims", normal(), [0]),
     sample("expand_dims", normal(2), np.int64(1)),

@@ -33,9 +33,11 @@ SAMPLES = [
         sample("image.decode_png", file("PNG", mode), channels)
         for mode in ("1", "L", "LA", "P", "RGB", "RGBA")
         for channels in (0, 1, 4)
+        if (mode, channels) != ("1", 4)  # TensorFlow gives such an image an alpha of 1 in 255.
     ],
     sample("image.decode_png", file("PNG", "RGBA"), 3, "uint16"),
     sample("image.decode_png", JPEG),
+    *[sample("image.decode_png", file("PNG", mode, transparency=5)) for mode in ("L", "P")],
     *[sample(through_png(dtype="uint16"), DEEP[..., :channels]) for channels in (1, 2, 3, 4)],
     sample(through_png(), DEEP),
     sample(through_png(channels=3), GRAY),

@@ -51,7 +51,9 @@ SAMPLES = [
     sample("image.rgb_to_hsv", IMAGE),
     values_only("image.rgb_to_hsv", PURE),
     values_only("image.hsv_to_rgb", BATCH),
-    rejects("image.rgb_to_hsv", uniform(2, 4)),
+    rejects("image.rgb_to_hsv", uniform(2, 4)).options(
+        expected="InvalidArgumentError", why="TensorFlow calls this a failed precondition"
+    ),
     *[
         sample(f"image.{name}", IMAGE)
         for name in ("rgb_to_yiq", "yiq_to_rgb", "rgb_to_yuv", "yuv_to_rgb")
@@ -88,7 +90,7 @@ SAMPLES = [
     sample("image.total_variation", integers(3, 4, 1)),
     in_float32("image.psnr", LARGE, NOISY, 1.0),
     sample("image.psnr", BYTES, BYTES // 2, 255),
-    rejects("image.psnr", IMAGE, BATCH, 1.0),
+    rejects("image.psnr", IMAGE, IMAGE[:1], 1.0),
     in_float32("image.ssim", LARGE, NOISY, 1.0).options(rtol=1e-3, atol=1e-5),
     sample("image.ssim", BYTES, BYTES // 2, 255, 2, 0.8, return_index_map=True).options(rtol=1e-4),
     rejects("image.ssim", IMAGE, IMAGE, 1.0),

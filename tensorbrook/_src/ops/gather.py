@@ -54,13 +54,12 @@ def _gather(params: Array, indices: Array, axis: Array, *, batch_dims: int) -> A
     along = axis.item() % params.ndim
     check_indices(indices, params.shape[along])
     batch = _batch_rank(batch_dims, indices.ndim)
-    if not batch:
-        if params.flags.c_contiguous:  # Otherwise `take` would copy all of it first.
-            return params.take(indices, along)  # type: ignore[no-any-return]
-        return params[(*[slice(None)] * along, indices, ...)]
+    if not batch and params.flags.c_contiguous:  # Otherwise `take` would copy all of it first.
+        return params.take(indices, along)
     outer, picks = params.shape[:along], indices.shape[batch:]
     grid = np.indices(outer + (1,) * len(picks), sparse=True)[:along]
-    return params[(*grid, indices.reshape(outer[:batch] + (1,) * (along - batch) + picks))]
+    index: Any = (*grid, indices.reshape(outer[:batch] + (1,) * (along - batch) + picks), ...)
+    return np.asarray(params[index])
 
 
 def gathered_rows(grad: Tensor, indices: Tensor, dense_shape: Tensor) -> IndexedSlices:
@@ -152,7 +151,7 @@ def flat_positions(
     outside = (rows < 0) | (rows >= np.array(shape[:depth], np.intp))
     kept = None
     if outside.any():
-        kept = ~outside.any(axis=1)
+        kept = np.asarray(~outside.any(axis=1))
         if bad_indices_policy != "IGNORE":
             first = int(kept.argmin())
             position = [int(i) for i in np.unravel_index(first, indices.shape[:-1])]

@@ -47,7 +47,7 @@ def _draw(images: Array, boxes: Array, colors: Array = _DEFAULT_COLORS) -> Array
     result = images.copy()
     _, height, width, channels = images.shape
     palette = (colors if colors.size else _DEFAULT_COLORS)[:, :channels]
-    corners = (boxes * np.float32([height - 1, width - 1] * 2)).astype(np.int64)
+    corners = (boxes * np.array([height - 1, width - 1] * 2, np.float32)).astype(np.int64)
     for canvas, outlines in zip(result, corners.tolist(), strict=True):
         for index, (top, left, bottom, right) in enumerate(outlines):
             if max(top, 0) <= bottom and max(left, 0) <= right:

@@ -92,10 +92,10 @@ def _require_format(contents: Array, *kinds: str) -> None:
 
 
 def _still(contents: Array, **options: Any) -> Array:
-    _require_format(contents, "PNG", "JPEG", "GIF")
+    _require_format(contents, "PNG", "JPEG", "GIF", "WEBP")
     frames = _frames(contents, **options)
     if len(frames) > 1:
-        raise ValueError(f"The GIF has {len(frames)} frames. Use tf.image.decode_gif")
+        raise ValueError(f"The file has {len(frames)} frames. Use tf.image.decode_image")
     return frames[0]  # type: ignore[no-any-return]
 
 

@@ -145,7 +145,7 @@ KERNELS: dict[str, tuple[float, Callable[[Array], Array]]] = {
 }
 
 
-def filtered(length: int, size: int, scale: Any, shift: Any, kernel: str, antialias: bool) -> Taps:
+def filtered(kernel: str, antialias: bool, length: int, size: int, scale: Any, shift: Any) -> Taps:
     """Scales and then shifts. With `antialias`, the kernel widens as the image shrinks."""
     if not (0 < scale < np.inf and np.isfinite(shift)):
         raise ValueError(f"A scale of {scale} and a translation of {shift} are not valid")

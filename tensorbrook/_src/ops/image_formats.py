@@ -86,14 +86,15 @@ def decode_png(contents: bytes) -> Array:
     with opened(contents) as image:
         depth, color_type = contents[24:26]
         if depth < 16:
-            is_gray = image.mode in ("1", "L", "LA")
-            return _pixels(image, ("L" if is_gray else "RGB") + "A" * image.has_transparency_data)
+            palette = "RGBA" if image.has_transparency_data else "RGB"
+            return _pixels(image, {"1": "L", "P": palette}.get(image.mode))
         if color_type == _PNG_COLOR_TYPES[1]:
             return _pixels(image).astype(np.uint16)
         # Pillow keeps 8 bits of each colour sample, so the two halves are fetched separately.
         if color_type == _PNG_COLOR_TYPES[2]:
             return _unpacked(contents, "RGBA").view(">u2").astype(np.uint16)
-        return _pixels(image).astype(np.uint16) << 8 | _unpacked(contents, f"{image.mode};16L")
+        halves = _pixels(image), _unpacked(contents, f"{image.mode};16L")
+        return np.stack(halves, axis=-1).view(">u2")[..., 0].astype(np.uint16)
 
 
 def encode_png(pixels: Array, level: int) -> bytes:
@@ -183,7 +184,9 @@ def decode_jpeg(contents: bytes, channels: int, ratio: int, smooth: bool, fast: 
         sampling = [layer[1:3] for layer in image.layer]
         is_subsampled = mode == "RGB" and len(set(sampling)) > 1
         is_usual = sampling[0] in ((2, 1), (2, 2)) and sampling[1:] == [(1, 1)] * 2
-        interpolates = smooth and is_subsampled and image.width > 4
+        # A shrunken image gets its chroma from a larger inverse DCT, if both axes are subsampled.
+        has_full_chroma = ratio > 1 and sampling[0] == (2, 2)
+        interpolates = smooth and is_subsampled and image.width > 4 and not has_full_chroma
         if interpolates and fast and is_usual and ratio == 1:
             image.draft("YCbCr", None)
             image.decoderconfig = 1, True

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
 from tensorbrook._src.core import errors
 from tensorbrook._src.core.facts import Array, Fact
 from tensorbrook._src.core.op import Call, define
@@ -40,6 +42,17 @@ def _patches(
     return view.copy().reshape(*view.shape[: x.ndim - 1], x.shape[-1] * math.prod(ksizes))
 
 
+def _expand_patches(
+    x: Tensor, *, ksizes: tuple[int, ...], strides: Any, padding: str, rates: Any = None
+) -> Tensor:
+    batch, *space, channels = building.extents(x)
+    numbers = np.arange(1, math.prod(space) + 1, dtype=np.int32).reshape(1, *space, 1)
+    sources = _patches(numbers, ksizes=ksizes, strides=strides, padding=padding, rates=rates)[0]
+    pixels = ops.Pad(ops.Reshape(x, [batch, numbers.size, channels]), [[0, 0], [1, 0], [0, 0]])
+    shape = [batch, *sources.shape[:-1], sources.shape[-1] * channels]
+    return ops.Reshape(ops.GatherV2(pixels, sources, 1), shape)
+
+
 def _patches_gradient(call: Call, grad: Tensor) -> Tensor:
     """Extracts patches of pixel numbers, to learn where each part of the gradient belongs."""
     (x,) = call.inputs
@@ -60,6 +73,7 @@ define(
     f"T: numbers | bool; {windows.PADDING}",
     shape=_patches_shape,
     kernel=_patches,
+    expand=_expand_patches,
     gradient=_patches_gradient,
 )
 
@@ -69,5 +83,6 @@ define(
     f"ksizes: list(int) >= 5; strides: list(int) >= 5; T: reals; {windows.PADDING}",
     shape=_patches_shape,
     kernel=_patches,
+    expand=_expand_patches,
     gradient=_patches_gradient,
 )

@@ -222,14 +222,14 @@ def _unscaled_shape(grads: Fact, original: Fact, *transform: Fact, kernel_type: 
 
 def _scale(images: Array, size: Array, *transform: Array, kernel_type: str, antialias: bool) -> Any:
     axes = zip(_size(images), size.tolist(), *transform, strict=True)
-    return _resample(images, [filters.filtered(*axis, kernel_type, antialias) for axis in axes])
+    return _resample(images, [filters.filtered(kernel_type, antialias, *axis) for axis in axes])
 
 
 def _unscale(
     grads: Array, original: Array, *transform: Array, kernel_type: str, antialias: bool
 ) -> Any:
     axes = zip(_size(original), _size(grads), *transform, strict=True)
-    maps = [filters.filtered(*axis, kernel_type, antialias) for axis in axes]
+    maps = [filters.filtered(kernel_type, antialias, *axis) for axis in axes]
     return _back(grads, maps, _size(original), dtypes.float32)
 
 

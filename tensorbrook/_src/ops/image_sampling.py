@@ -43,7 +43,7 @@ def _line(start: Array, end: Array, length: int, size: int, method: str, axis: i
             steps / (size - 1),
         )
     else:
-        at, progress = 0.5 * (start + end) * last, np.float32([0.5])
+        at, progress = 0.5 * (start + end) * last, np.array([0.5], np.float32)
     inside = (at >= 0) & (at <= last)
     at = np.where(inside, round_half_away(at) if method == "nearest" else at, 0)
     low = np.floor(at)
@@ -297,7 +297,8 @@ def _warp_gradient(call: Call, grad: Tensor) -> list[Tensor | None]:
 for _version, _fill in [("V2", ""), ("V3", ", fill_value: float32")]:
     define(
         f"ImageProjectiveTransform{_version}",
-        f"images: dtype, transforms: float32, output_shape: int32{_fill} -> transformed_images: dtype",
+        f"images: dtype, transforms: float32, output_shape: int32{_fill} "
+        "-> transformed_images: dtype",
         "dtype: uint8 | int32 | int64 | floats; interpolation: string; "
         "fill_mode: string = 'CONSTANT'",
         shape=_warp_shape,
@@ -340,7 +341,7 @@ def _glimpse(
     uniform_noise: bool,
     noise: str,
 ) -> Array:
-    extents = np.float32(images.shape[1:3])
+    extents = np.array(images.shape[1:3], np.float32)
     corners = offsets * extents if normalized else offsets
     if centered:
         corners = (

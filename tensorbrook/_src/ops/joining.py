@@ -39,8 +39,8 @@ define(
 
 
 def _unpack(value: Array, *, axis: int) -> list[Array]:
-    before = (slice(None),) * (axis % value.ndim)
-    return [value[(*before, index, ...)] for index in range(value.shape[axis])]
+    rows = np.moveaxis(value, axis, 0)
+    return [rows[index, ...] for index in range(len(rows))]
 
 
 def _unpack_shape(value: Fact, *, num: int, axis: int) -> Sequence[Shape | Fact]:

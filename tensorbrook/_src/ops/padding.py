@@ -58,7 +58,8 @@ def _pad(x: Array, paddings: Array, fill: Any = None) -> Array:
         fill = b"" if x.dtype == object else 0
     rows = list(zip(x.shape, paddings.tolist(), strict=True))
     result = np.full([before + n + after for n, (before, after) in rows], fill, x.dtype)
-    result[(*(slice(before, before + n) for n, (before, _) in rows), ...)] = x
+    inner: Any = (*(slice(before, before + n) for n, (before, _) in rows), ...)
+    result[inner] = x
     return result
 
 
@@ -84,7 +85,7 @@ for _name, _fill in [("Pad", ""), ("PadV2", ", constant_values: T")]:
     )
 
 
-def _mirrored_extent(extent: int, before: int, after: int, mode: str) -> int:
+def _mirrored_extent(mode: str, extent: int, before: int, after: int) -> int:
     if max(before, after) > max(extent - _SKIPPED[mode], 0):
         raise ValueError(
             f"{mode} paddings {before} and {after} are too large for a dimension of {extent}"
@@ -93,7 +94,7 @@ def _mirrored_extent(extent: int, before: int, after: int, mode: str) -> int:
 
 
 def _mirror_pad_shape(x: Fact, paddings: Fact, *, mode: str) -> Shape:
-    return _each_axis(x, paddings, lambda *row: _mirrored_extent(*row, mode))
+    return _each_axis(x, paddings, lambda *row: _mirrored_extent(mode, *row))
 
 
 def _mirror_pad(x: Array, paddings: Array, *, mode: str) -> Array:
@@ -137,7 +138,7 @@ define(
 
 def _folded_shape(x: Fact, paddings: Fact, *, mode: str) -> Shape:
     def inner(extent: int, before: int, after: int) -> int:
-        _mirrored_extent(extent - before - after, before, after, mode)
+        _mirrored_extent(mode, extent - before - after, before, after)
         return extent - before - after
 
     return _each_axis(x, paddings, inner)

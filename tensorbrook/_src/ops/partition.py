@@ -8,7 +8,7 @@ import numpy as np
 
 from tensorbrook._src.core import shapes
 from tensorbrook._src.core.facts import Array, Fact
-from tensorbrook._src.core.op import Call, define
+from tensorbrook._src.core.op import Call, define, require_memory
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape, format_shape
 from tensorbrook._src.core.tensor import Tensor
@@ -65,6 +65,7 @@ def _stitch_shape(indices: list[Fact], data: list[Fact]) -> Shape:
     rest = None
     for part, positions in zip(data, indices, strict=True):
         rest = shapes.merge(rest, _slice_shape(part, positions))
+    # Known only in graphs: indices are too large to be part of the key of an eager check.
     values = [positions.value for positions in indices]
     rows = None if any(value is None for value in values) else _row_count(values)
     return None if rest is None else (rows, *rest)
@@ -72,7 +73,9 @@ def _stitch_shape(indices: list[Fact], data: list[Fact]) -> Shape:
 
 def _stitch(indices: list[Array], data: list[Array]) -> Array:
     dtype, rest = data[0].dtype, data[0].shape[indices[0].ndim :]
-    merged = np.full((_row_count(indices), *rest), b"" if dtype == np.object_ else 0, dtype)
+    shape = (_row_count(indices), *rest)
+    require_memory(Fact(shape))
+    merged = np.full(shape, b"" if dtype == np.object_ else 0, dtype)
     for positions, part in zip(indices, data, strict=True):
         gather.check_indices(positions, len(merged))
         merged[positions, ...] = part
@@ -90,7 +93,6 @@ for _name in ("DynamicStitch", "ParallelDynamicStitch"):
         "indices: N * int32, data: N * T -> merged: T",
         "N: int >= 1; T: type",
         shape=_stitch_shape,
-        constants=["indices"],
         kernel=_stitch,
         gradient=_stitch_gradient,
     )

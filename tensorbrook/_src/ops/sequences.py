@@ -82,7 +82,7 @@ def _reverse_shape(tensor: Fact, axis: Fact) -> Shape | Fact:
         raise ValueError(f"`axis` is {format_shape(given)}, which names an axis twice")
     if axis.value is None:
         return tensor.shape
-    return rules.moved_integers(tensor.shape, lambda array: np.flip(array, axes), [tensor])
+    return rules.moved_integers(tensor.shape, lambda array: np.flip(array, tuple(axes)), [tensor])
 
 
 define(

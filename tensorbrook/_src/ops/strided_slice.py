@@ -88,7 +88,7 @@ def _steps(
 
 
 @functools.lru_cache(maxsize=1024)
-def _resolved(*arguments: Any, **masks: int) -> Index:
+def _resolved(*arguments: Any, **masks: Any) -> Index:
     return tuple(step.item for step in _steps(*arguments, **masks))
 
 
@@ -138,7 +138,7 @@ def sliced_shape(shape: Shape, begin: Fact, end: Fact, strides: Fact, **masks: i
     return tuple(n for found in _steps(shape, first, last, step, **masks) for n in found.result)
 
 
-def _strided_slice_shape(masks: dict[str, int], x: Fact, *bounds: Fact) -> Shape | Fact:
+def _strided_slice_shape(masks: dict[str, Any], x: Fact, *bounds: Fact) -> Shape | Fact:
     shape = sliced_shape(x.shape, *bounds, **masks)
     values = [bound.value for bound in bounds]
     if any(value is None for value in values):
@@ -261,7 +261,8 @@ def _slice_shape(x: Fact, begin: Fact, size: Fact) -> Shape | Fact:
 
 def _slice(x: Array, begin: Any, size: Any) -> Array:
     pairs = zip(begin.tolist(), size.tolist(), strict=True)
-    return x[(*(slice(start, None if n == -1 else start + n) for start, n in pairs), ...)]
+    index: Any = (*(slice(start, None if n == -1 else start + n) for start, n in pairs), ...)
+    return np.asarray(x[index])
 
 
 def _slice_gradient(call: Call, grad: Tensor) -> list[Tensor | None]:

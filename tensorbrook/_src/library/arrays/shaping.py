@@ -43,7 +43,10 @@ def rank(input: Any, name: str | None = None) -> Tensor:
 @api
 def reshape(tensor: Any, shape: Any, name: str | None = None) -> Tensor:
     """The same elements in another shape, in which one dimension may be -1."""
-    return ops.Reshape(tensor, as_integers(shape))
+    extents = as_integers(shape)
+    if rank_of(extents) == 0:
+        raise ValueError(f"`shape` must be a vector, but is the scalar {shape}. Put it in a list.")
+    return ops.Reshape(tensor, extents)
 
 
 @api

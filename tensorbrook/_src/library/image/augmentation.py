@@ -1,4 +1,4 @@
-"""Random changes to images. Each has a stateful form, and a stateless one that takes a seed pair."""
+"""Random changes to images. Each has a stateful form, and a stateless one with a seed pair."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from tensorbrook._src.core import dtypes
 from tensorbrook._src.core.api import api
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.registry import ops
-from tensorbrook._src.core.tensor import Tensor, rank_of
+from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.library.image import colors
 from tensorbrook._src.library.image.checks import as_image, require
 from tensorbrook._src.library.random.stateful import uniform
@@ -22,11 +22,10 @@ Draw = Callable[..., Tensor]
 
 def _flip(image: Any, axis: int, draw: Draw, seed: Any) -> Tensor:
     image = as_image(image)
-    if rank_of(image) == 4:
-        chances = draw([building.extent(image, 0), 1, 1, 1], minval=0, maxval=1, seed=seed)
-        flips = chances > 0.5
-    else:
-        flips = draw([], minval=0, maxval=1, seed=seed) < 0.5
+    shape = building.joined(building.extents(image, 0, -3), [1, 1, 1])
+    chances = draw(shape, minval=0, maxval=1, seed=seed)
+    # TensorFlow reads a draw one way for a batch, and the other way for a single image.
+    flips = ops.SelectV2(building.rank(image) == 4, chances > 0.5, chances < 0.5)
     return ops.SelectV2(flips, ops.ReverseV2(image, [axis]), image)
 
 

@@ -14,13 +14,12 @@ from tensorbrook._src.core.tensor import Tensor, dims, rank_of
 from tensorbrook._src.ops import building
 
 
-def as_image(value: Any, most_rank: int | None = 4) -> Tensor:
+def as_image(value: Any, any_batch: bool = False) -> Tensor:
     """One image, or a batch: the last three axes are the height, the width and the channels."""
     image = convert(value)
-    rank = rank_of(image)
-    if rank is not None and not 3 <= rank <= (most_rank or rank):
-        wanted = "3 or 4" if most_rank else "at least 3"
-        raise ValueError(f"An image must have {wanted} dimensions, but has shape {image.shape}.")
+    rank, wanted = building.rank(image), "at least 3" if any_batch else "3 or 4"
+    fits = rank >= 3 if any_batch else (rank >= 3) & (rank <= 4)
+    require(fits, f"An image must have {wanted} dimensions, but has shape {image.shape}.")
     if 0 in (dims(image) or ())[-3:]:
         raise ValueError(f"An image must have pixels and channels, but has shape {image.shape}.")
     return image
@@ -32,7 +31,7 @@ def height_and_width(image: Tensor) -> tuple[Any, Any]:
 
 
 def require(holds: Any, message: str) -> None:
-    """Raises ValueError for a Python condition, and InvalidArgumentError, when it runs, for a tensor."""
+    """A false Python condition raises ValueError; a false tensor, InvalidArgumentError."""
     if isinstance(holds, Tensor):
         ops.Assert.many(holds, [message])
     elif not holds:

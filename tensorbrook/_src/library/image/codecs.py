@@ -6,9 +6,11 @@ from typing import Any
 
 from tensorbrook._src.core import dtypes
 from tensorbrook._src.core.api import api
+from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.library.image.colors import convert_image_dtype
+from tensorbrook._src.ops import rules
 from tensorbrook._src.ops.image_formats import JPEG_SIGNATURE
 
 
@@ -108,6 +110,8 @@ def decode_webp(
 @api
 def encode_png(image: Any, compression: int = -1, name: str | None = None) -> Tensor:
     """A PNG file for each uint8 or uint16 image, at one of zlib's compression levels."""
+    image = convert(image)
+    rules.require_min_rank(image._fact, 3, "image")
     return ops.EncodePng(image, compression=compression)
 
 

@@ -23,6 +23,12 @@ _RGB_TO_YIQ = [
     [0.587, -0.27455667, -0.52273617],
     [0.114, -0.32134392, 0.31119955],
 ]
+_YIQ_TO_RGB = [
+    [1, 1, 1],
+    [0.95598634, -0.27201283, -1.10674021],
+    [0.6208248, -0.64720424, 1.70423049],
+]
+_YUV_TO_RGB = [[1, 1, 1], [0, -0.394642334, 2.03206185], [1.13988303, -0.58062185, 0]]
 _RGB_TO_YUV = [
     [0.299, -0.14714119, 0.61497538],
     [0.587, -0.28886916, -0.51496512],
@@ -34,24 +40,24 @@ _RGB_TO_YUV = [
 def convert_image_dtype(
     image: Any, dtype: Any, saturate: bool = False, name: str | None = None
 ) -> Tensor:
-    """Changes the dtype and the scale: floats run from 0 to 1, and integers to their largest value."""
-    image, target = convert(image), dtypes.as_dtype(dtype)
-    source = image.dtype
+    """Changes the dtype and the scale: floats run up to 1, integers to their largest value."""
+    pixels, target = convert(image), dtypes.as_dtype(dtype)
+    source = pixels.dtype
     if not (target.is_floating or target.is_integer):
         raise AttributeError(
             f"`dtype` must be a floating-point or integer type, not {target.name}."
         )
     if source is target:
-        return image
+        return pixels
     if target.is_floating:
-        floats = building.cast(image, target)
-        return floats * (1 / source.max) if source.is_integer else floats
+        floats = building.cast(pixels, target)
+        return ops.Mul(floats, 1 / source.max) if source.is_integer else floats
     cast = saturate_cast if saturate else building.cast
     if not source.is_integer:
-        return cast(image * (target.max + 0.5), target)
+        return cast(pixels * (target.max + 0.5), target)
     if source.max > target.max:
-        return cast(image // ((source.max + 1) // (target.max + 1)), target)
-    return cast(image, target) * ((target.max + 1) // (source.max + 1))
+        return cast(pixels // ((source.max + 1) // (target.max + 1)), target)
+    return cast(pixels, target) * int((target.max + 1) // (source.max + 1))
 
 
 def _in_floats(image: Any, adjust: Callable[[Tensor], Tensor], saturate: bool = True) -> Tensor:
@@ -108,7 +114,7 @@ def rgb_to_yiq(images: Any) -> Tensor:
 @api
 def yiq_to_rgb(images: Any) -> Tensor:
     """The inverse of `rgb_to_yiq`."""
-    return _mix(images, np.linalg.inv(_RGB_TO_YIQ))
+    return _mix(images, _YIQ_TO_RGB)
 
 
 @api
@@ -120,7 +126,7 @@ def rgb_to_yuv(images: Any) -> Tensor:
 @api
 def yuv_to_rgb(images: Any) -> Tensor:
     """The inverse of `rgb_to_yuv`."""
-    return _mix(images, np.linalg.inv(_RGB_TO_YUV))
+    return _mix(images, _YUV_TO_RGB)
 
 
 @api
@@ -172,8 +178,8 @@ def adjust_jpeg_quality(
 @api
 def per_image_standardization(image: Any) -> Tensor:
     """Gives each image a mean of 0 and a variance of 1, as float32. A flat image becomes zeros."""
-    image, axes = as_number(as_image(image, most_rank=None)), [-3, -2, -1]
-    centered = image - ops.Mean(image, axes, keep_dims=True)
+    image, axes = as_number(as_image(image, any_batch=True)), [-3, -2, -1]
+    centered: Tensor = image - ops.Mean(image, axes, keep_dims=True)
     variance = ops.Mean(ops.Square(centered), axes, keep_dims=True)
     least = 1 / as_number(building.extent_product(image, -3))
     return centered * ops.Rsqrt(ops.Maximum(variance, least))

@@ -192,7 +192,7 @@ def resize(
     antialias: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """Resamples each image to a height and width. Only `nearest` keeps a dtype other than float32."""
+    """Resamples each image to a height and width. The result is float32, except with `nearest`."""
     images = convert(images)
     if rank_of(images) not in (3, 4):
         raise ValueError(f"`images` must have 3 or 4 dimensions, but has shape {images.shape}.")

@@ -37,7 +37,7 @@ def _as_batch(images: Any) -> Tensor:
 
 @api
 def image_gradients(image: Any) -> tuple[Tensor, Tensor]:
-    """Each pixel's difference to the one below and to the one on its right; zero at the far edge."""
+    """Each pixel's difference to the one below and to the one on its right; 0 at the edge."""
     down, across = _differences(_as_batch(image))
     return (
         ops.Pad(down, [[0, 0], [0, 1], [0, 0], [0, 0]]),
@@ -64,7 +64,7 @@ def total_variation(images: Any, name: str | None = None) -> Tensor:
 
 def _comparable(first: Any, second: Any, max_val: Any) -> list[Tensor]:
     """Two images and their dynamic range, as float32 on one scale."""
-    a, b = as_image(first, most_rank=None), as_image(second, most_rank=None)
+    a, b = as_image(first, any_batch=True), as_image(second, any_batch=True)
     a.shape[-3:].merge_with(b.shape[-3:])
     shapes.broadcast(dims(a), dims(b))
     if not shapes.is_static(dims(a)) or not shapes.is_static(dims(b)):
