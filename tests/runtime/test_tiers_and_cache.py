@@ -92,7 +92,7 @@ def test_new_batch_sizes_compile_nothing_and_plans_are_bounded(compilations):
     for batch in range(11, 80):
         step(tf.ones([batch, 20]))
     assert not compilations
-    assert len(step.get_concrete_function()._function._entries) <= graph_function.PLANS_KEPT
+    assert len(step.get_concrete_function()._function._tiers.entries) <= graph_function.PLANS_KEPT
 
 
 def test_code_is_unloaded_with_its_function():

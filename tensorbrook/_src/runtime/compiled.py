@@ -11,11 +11,9 @@ from tensorbrook._src.core.facts import Array
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.graph.graph import Callee, Graph, signature_fact
 from tensorbrook._src.graph.replay import Environment, replay_nodes
-from tensorbrook._src.passes.driver import rebuild
-from tensorbrook._src.passes.simplify import SIMPLIFICATIONS
 from tensorbrook._src.runtime.interpreter import Interpreter, Task, node_task, picker
 from tensorbrook._src.runtime.native_segment import NativeSegment
-from tensorbrook._src.runtime.partition import Part, Tier, decompose, obstacle, partition
+from tensorbrook._src.runtime.partition import Part, Tier, obstacle, partition
 
 # Fewer nodes than this are not worth a function of their own.
 _SMALLEST_DEFERRED = 3
@@ -44,7 +42,6 @@ class Compiled:
         may_alias: bool,
         defer: Callable[[Graph], Callee] | None,
     ) -> None:
-        graph = rebuild(graph, (*SIMPLIFICATIONS, decompose))
         self._report: list[str] = []
         tasks: list[Task] = []
         for part in partition(graph, may_defer=defer is not None):
@@ -67,6 +64,7 @@ class Compiled:
             for (name, reason), count in reasons.items():
                 times = f" x{count}" * (count > 1)
                 self._report.append(f"interpreted: {name}{times} ({reason or 'only a view'})")
+        self.has_native_code = any(task.node is None for task in tasks)
         self.run: Callable[[Sequence[Any]], list[Any]]
         self.run = Interpreter(tasks, graph.inputs, graph.outputs).run
         if len(tasks) == 1 and tasks[0].node is None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import sys
+import warnings
 from collections.abc import Callable, Hashable, Sequence
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
@@ -13,7 +14,8 @@ from tensorbrook._src.core.facts import Array, Fact, HandleData
 from tensorbrook._src.core.tensor import EagerTensor
 from tensorbrook._src.graph.graph import Graph
 from tensorbrook._src.graph.text import format_graph
-from tensorbrook._src.passes.simplify import simplify
+from tensorbrook._src.passes.driver import Rewrite, rebuild
+from tensorbrook._src.passes.simplify import SIMPLIFICATIONS
 from tensorbrook._src.runtime import code_cache
 from tensorbrook._src.runtime.interpreter import Interpreter
 
@@ -50,123 +52,144 @@ class GraphFunction:
         self.graph = graph
         self.compile_at_once = compile_at_once
         self._depth = depth
-        self._entries: dict[Hashable, _Entry] = {}
-        self._arenas: list[Array] = []
-        self._calls = 0
-        self._has_code = False
+        self._tiers: _Tiers | None = None
         # Set once all calls are known to take the same way.
         self._only_runner: Runner | None = None
+
+    def _prepared(self) -> _Tiers:
+        if self._tiers is None:
+            self._tiers = _Tiers(self.graph, self.compile_at_once, self._depth)
+        return self._tiers
 
     def run(self, values: Sequence[Any]) -> list[Any]:
         if self._only_runner is not None:
             return self._only_runner(values)
-        key = tuple([_shape_key(values[position]) for position in self._varying])
-        entry = self._entries.get(key)
-        if entry is None:
-            if self._mode == "off":
-                self._only_runner = self._interpreter.run
-                return self._only_runner(values)
-            entry = self._new_entry(key)
+        tiers = self._prepared()
+        results = tiers.run(values)
+        self._only_runner = tiers.only_runner
+        return results
+
+    def explain(self, values: Sequence[Any]) -> str:
+        return self._prepared().explain(values)
+
+
+class _Tiers:
+    """What a function needs in order to run, which one that is only ever inlined never builds."""
+
+    def __init__(self, graph: Graph, compile_at_once: bool, depth: int) -> None:
+        mode = settings.jit_mode()
+        self._mode = "always" if compile_at_once and mode == "auto" else mode
+        self._depth = depth
+        self._graph = _simplified(graph) or graph
+        self._interpreter = Interpreter.of_graph(self._graph)
+        self.only_runner: Runner | None = self._interpreter.run if mode == "off" else None
+        self.entries: dict[Hashable, _Entry] = {}
+        self._arenas: list[Array] = []
+        self._calls = 0
+        self._has_code = False
+        self._fingerprint = ""
+        # The inputs whose shapes may differ from call to call.
+        self._varying = [
+            position
+            for position, tensor in enumerate(graph.inputs)
+            if not shapes.is_static(tensor.fact.shape)
+            or (tensor.dtype is dtypes.resource and tensor.fact.handle is None)
+        ]
+        # Variables that the graph captured eagerly are known to differ from one another.
+        passed = graph.arguments + [t for t in graph.captures if type(t) is not EagerTensor]
+        self._may_alias = any(tensor.dtype is dtypes.resource for tensor in passed)
+
+    def _key(self, values: Sequence[Any]) -> Hashable:
+        return tuple([_shape_key(values[position]) for position in self._varying])
+
+    def run(self, values: Sequence[Any]) -> list[Any]:
+        if self.only_runner is not None:
+            return self.only_runner(values)
+        key = self._key(values)
+        entry = self.entries.get(key) or self._new_entry(key)
         entry.last_call = self._calls = self._calls + 1
         if entry.run is None and entry.seconds_left <= 0:
-            compiled = self._compile(values)
-            entry.run = self._interpreter.run if compiled is None else compiled.run
-            if self._mode == "auto" and not self.compile_at_once:
-                code_cache.write(self._marker(key), b"")
+            entry.run = self._promote(key, values)
             if not self._varying:
-                self._only_runner = entry.run
+                self.only_runner = entry.run
         if entry.run is not None:
             return entry.run(values)
-        interpreter, start = self._interpreter, perf_counter()
-        results = interpreter.run(values)
+        start = perf_counter()
+        results = self._interpreter.run(values)
         entry.seconds_left -= perf_counter() - start
         return results
 
     def explain(self, values: Sequence[Any]) -> str:
         if self._mode == "off":
             return "interpreted: every op (TENSORBROOK_JIT is off)"
-        entry = self._entries.get(tuple(_shape_key(values[position]) for position in self._varying))
-        is_native = (entry and entry.run) or self._mode == "always" or self.compile_at_once
-        note = "" if is_native else "interpreted until its run time has paid for compiling; then:\n"
         compiled = self._compile(values)
-        return note + (
-            compiled.explain() if compiled else "interpreted: these shapes do not fit it"
-        )
-
-    @functools.cached_property
-    def _mode(self) -> str:
-        return settings.jit_mode()
-
-    @functools.cached_property
-    def _varying(self) -> list[int]:
-        """The inputs whose shapes may differ from call to call."""
-        return [
-            position
-            for position, tensor in enumerate(self.graph.inputs)
-            if not shapes.is_static(tensor.fact.shape)
-            or (tensor.dtype is dtypes.resource and tensor.fact.handle is None)
-        ]
-
-    @functools.cached_property
-    def _simplified(self) -> Graph:
-        with context.scoped(substitutes=()):
-            return simplify(self.graph)
-
-    @functools.cached_property
-    def _interpreter(self) -> Interpreter:
-        return Interpreter.of_graph(self._simplified)
-
-    @functools.cached_property
-    def _fingerprint(self) -> str:
-        return code_cache.key_of(graph=format_graph(self._simplified))
+        if compiled is None:
+            return "interpreted: every op (these shapes make one of them fail)"
+        entry = self.entries.get(self._key(values))
+        if self._mode == "always" or (entry and entry.run):
+            return compiled.explain()
+        return "interpreted until its run time has paid for compiling; then:\n" + compiled.explain()
 
     def _marker(self, key: Hashable) -> str:
         """Names the cache entry which says that an earlier process compiled this."""
+        self._fingerprint = self._fingerprint or code_cache.key_of(graph=format_graph(self._graph))
         return code_cache.key_of(graph=self._fingerprint, shapes=key)
 
     def _new_entry(self, key: Hashable) -> _Entry:
-        if len(self._entries) >= PLANS_KEPT:
-            newest = sorted(self._entries.copy().items(), key=lambda item: -item[1].last_call)
-            self._entries = dict(newest[: PLANS_KEPT * 3 // 4])
+        if len(self.entries) >= PLANS_KEPT:
+            newest = sorted(self.entries.copy().items(), key=lambda item: -item[1].last_call)
+            self.entries = dict(newest[: PLANS_KEPT * 3 // 4])
         cost = 0.0
-        if (
-            self._mode == "auto"
-            and not self.compile_at_once
-            and code_cache.read(self._marker(key)) is None
-        ):
-            per_node = _PLAN_SECONDS + _CODE_SECONDS * (not self._has_code)
-            cost = per_node * len(self._simplified.nodes) + _LOAD_SECONDS * (
-                "llvmlite" not in sys.modules
-            )
-        return self._entries.setdefault(key, _Entry(cost))
+        if self._mode == "auto" and code_cache.read(self._marker(key)) is None:
+            cost = len(self._graph.nodes) * (_PLAN_SECONDS + _CODE_SECONDS * (not self._has_code))
+            cost += 0 if "llvmlite" in sys.modules else _LOAD_SECONDS
+        return self.entries.setdefault(key, _Entry(cost))
+
+    def _promote(self, key: Hashable, values: Sequence[Any]) -> Runner:
+        try:
+            compiled = self._compile(values)
+        except Exception as error:
+            if self._mode == "always":
+                raise
+            # The program never asked to be compiled, so it must not fail for that reason.
+            message = f"{self._graph.name} could not be compiled, and stays interpreted: {error!r}"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
+            compiled = None
+        if compiled is None:
+            return self._interpreter.run
+        if self._mode == "auto" and compiled.has_native_code:
+            code_cache.write(self._marker(key), b"")
+        return compiled.run
 
     def _compile(self, values: Sequence[Any]) -> Compiled | None:
-        """None if these shapes break a rule, which the interpreter will then report."""
-        from tensorbrook._src.runtime.compiled import Compiled  # It loads LLVM.
+        # These load the compiler and LLVM, which many programs never need.
+        from tensorbrook._src.runtime.compiled import Compiled
+        from tensorbrook._src.runtime.partition import decompose
 
-        facts = [tensor.fact for tensor in self.graph.inputs]
+        facts = [tensor.fact for tensor in self._graph.inputs]
         for position in self._varying:
             value, dtype = values[position], facts[position].dtype
             handle = value.handle_data if dtype is dtypes.resource else facts[position].handle
             facts[position] = Fact(value.shape, dtype, handle=handle)
-        # Variables that the graph captured eagerly are known to differ from one another.
-        passed = [
-            *self.graph.arguments,
-            *(t for t in self.graph.captures if type(t) is not EagerTensor),
-        ]
-        may_alias = any(tensor.dtype is dtypes.resource for tensor in passed)
-        defer = None
-        if self._depth < _DEFERRAL_DEPTH:
-            defer = functools.partial(
-                GraphFunction, compile_at_once=self.compile_at_once, depth=self._depth + 1
-            )
+        graph = _simplified(self._graph, facts, decompose)
+        if graph is None:
+            return None
+        at_once, depth = self._mode == "always", self._depth + 1
+        defer = functools.partial(GraphFunction, compile_at_once=at_once, depth=depth)
+        self._has_code = True
         with context.scoped(substitutes=()):
-            try:
-                graph = simplify(self._simplified, facts) if self._varying else self._simplified
-            except (ValueError, TypeError, errors.OpError):
-                return None
-            self._has_code = True
-            return Compiled(graph, self._arenas, may_alias, defer)
+            return Compiled(
+                graph, self._arenas, self._may_alias, defer if depth <= _DEFERRAL_DEPTH else None
+            )
+
+
+def _simplified(graph: Graph, inputs: Sequence[Fact] | None = None, *more: Rewrite) -> Graph | None:
+    """None if, with more known of it, an op breaks its rule. Running it will report that."""
+    try:
+        with context.scoped(substitutes=()):
+            return rebuild(graph, (*SIMPLIFICATIONS, *more), inputs)
+    except (ValueError, TypeError, errors.OpError):
+        return None
 
 
 def _shape_key(value: Any) -> Any:

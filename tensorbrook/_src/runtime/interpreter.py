@@ -39,10 +39,11 @@ def _was_checked_when_traced(node: Node) -> bool:
     return all(fits_in_memory(tensor.fact) for tensor in node.outputs)
 
 
-def node_task(node: Node) -> Task:
+def node_task(node: Node, recheck: bool = False) -> Task:
+    """With `recheck`, the inputs' static shapes are not taken on trust."""
     op, attrs = node.definition, node.attrs
     kernel = op.bind_kernel(attrs)
-    if not op.is_memoized or _was_checked_when_traced(node):
+    if not op.is_memoized or (not recheck and _was_checked_when_traced(node)):
         return Task(kernel, node.inputs, node.outputs, node)
     dtypes = [tensor.dtype for tensor in node.inputs]
     public = {name: value for name, value in attrs.items() if not name.startswith("_")}

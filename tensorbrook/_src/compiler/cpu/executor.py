@@ -15,7 +15,7 @@ from tensorbrook._src.compiler.cpu.ir import I1, I8, I32, I64, PTR, VOID, Code, 
 from tensorbrook._src.compiler.cpu.target import Target
 
 _SPINS_BEFORE_SLEEP = 10_000
-_SPINS_BEFORE_YIELD = 2_000
+_SPINS_BEFORE_YIELD = 512
 WORDS_PER_LINE = 16  # Counters this far apart never share a cache line.
 
 
@@ -156,6 +156,8 @@ class _Emitter:
                     idle.set(code.index(0))
                 self._pause()
                 idle.set(idle.get() + 1)
+                with code.when((idle.get() % _SPINS_BEFORE_YIELD).equals(0)):
+                    code.call_external(I32, "sched_yield")  # BLAS's threads may want this core.
                 with code.when(idle.get() > _SPINS_BEFORE_SLEEP), self._locked(pool):
                     _atomic("add", _field(pool, PoolWord.SLEEPERS), 1)
                     with code.when(_observe(_share(pool, thread)) <= 0):
