@@ -92,6 +92,15 @@ SAMPLES = [
     sample(slope_of(lambda tf, x: tf.nn.avg_pool2d(x, **WINDOW)), normal(1, 3, 4, 2)),
     sample(slope_of(lambda tf, x: tf.raw_ops.MaxPoolV2(input=x, **WINDOW)), normal(1, 3, 4, 2)),
     sample(slope_of(lambda tf, x: tf.nn.max_pool3d(x, 2, 1, "VALID")), normal(1, 2, 3, 2, 2)),
+    sample(
+        "raw_ops.MaxPoolGradGradWithArgmax",
+        input=normal(2, 1, 2, 1),
+        grad=np.float32([1, 2, 3, 4]).reshape(2, 1, 2, 1),
+        argmax=np.int64([1, 0]).reshape(2, 1, 1, 1),
+        **WINDOW,
+    ).options(
+        expected=np.float32([2, 3]).reshape(2, 1, 1, 1), why="TensorFlow has no CPU kernel for this"
+    ),
     rejects(
         "raw_ops.MaxPoolGradWithArgmax",
         input=normal(1, 1, 2, 1),

@@ -62,6 +62,7 @@ SAMPLES = [
     rejects("nn.ctc_greedy_decoder", normal(2, 1, 3), [2], blank_index=3),
     sample("nn.ctc_beam_search_decoder", normal(6, 3, 4), FRAME_COUNTS, top_paths=3),
     sample("nn.ctc_beam_search_decoder", normal(9, 2, 5) * 2, [9, 7], 4, 2),
+    sample("nn.ctc_beam_search_decoder", normal(25, 8, 8) * 2, [25] * 8, 5),
     sample("nn.ctc_beam_search_decoder", normal(6, 2, 3), [6, 0], 1),
     sample(
         "raw_ops.CTCBeamSearchDecoder",

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import heapq
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -58,6 +60,36 @@ define(
 )
 
 
+def _survivors(before: Array, after: Array, grown: Array, children: Array, width: int) -> list[int]:
+    """The best candidates, best first: the beam's sequences are numbered before those in `grown`.
+
+    `before` and `after` score the beam without and with the new frame. `children` gives, for each
+    sequence and label, the member of the beam that they make, or -1. As in TensorFlow, a member
+    that is pushed out before its parent's turn comes does not grow, so the order matters.
+    """
+    heap = [(score, -number) for number, score in enumerate(after.tolist())]
+    heapq.heapify(heap)
+    pushed_out, barren = set(), set()
+
+    def bar() -> float:
+        return float(heap[0][0]) if len(heap) == width else -math.inf
+
+    for parent, score in enumerate(before.tolist()):
+        if score <= bar():
+            break
+        if parent in barren:
+            continue
+        for label in np.flatnonzero((grown[parent] > bar()) | (children[parent] >= 0)).tolist():
+            entry = grown.item(parent, label), -(len(before) + parent * grown.shape[1] + label)
+            if (child := children.item(parent, label)) in pushed_out:
+                barren.add(child)
+            elif entry[0] > bar():
+                if len(heap) == width:
+                    pushed_out.add(-heapq.heappop(heap)[1])
+                heapq.heappush(heap, entry)
+    return [-negated for _, negated in sorted(heap, reverse=True)]
+
+
 class _Beam(NamedTuple):
     """Label sequences, likeliest first, with the log-probabilities of their alignments so far."""
 
@@ -84,12 +116,13 @@ class _Beam(NamedTuple):
         sources = parents[joined], last[joined]
         in_label[joined] = np.logaddexp(in_label[joined], grown[sources])
         grown[sources] = -np.inf
+        children = np.full(grown.shape, -1)
+        children[sources] = joined.nonzero()[0]
 
-        in_blank = np.concatenate([totals + frame[-1], np.full(grown.size, -np.inf)])
+        in_blank = totals + frame[-1]
+        best = _survivors(totals, np.logaddexp(in_blank, in_label), grown, children, width)
+        in_blank = np.concatenate([in_blank, np.full(grown.size, -np.inf)])
         in_label = np.concatenate([in_label, grown.ravel()])
-        scores = np.logaddexp(in_blank, in_label)
-        best = np.argsort(-scores, kind="stable")[:width]
-        best = best[(best < len(prefixes)) | (scores[best] > -np.inf)]
 
         def prefix_of(candidate: int) -> tuple[int, ...]:
             if candidate < len(prefixes):
@@ -97,7 +130,7 @@ class _Beam(NamedTuple):
             parent, label = divmod(candidate - len(prefixes), label_count)
             return *prefixes[parent], label
 
-        return _Beam(list(map(prefix_of, best.tolist())), in_blank[best], in_label[best])
+        return _Beam(list(map(prefix_of, best)), in_blank[best], in_label[best])
 
 
 def _beam_shapes(

@@ -68,10 +68,10 @@ def softsign(features: Any, name: str | None = None) -> Tensor:
 @api
 def silu(features: Any, beta: Any = 1.0) -> Tensor:
     """`features * sigmoid(beta * features)`."""
-    features = convert(features)
+    x = convert(features)
     if isinstance(beta, int | float):
-        return features * ops.Sigmoid(features if beta == 1 else features * beta)
-    return features * ops.Sigmoid(features * building.cast(convert(beta), features.dtype))
+        return x * ops.Sigmoid(x if beta == 1 else x * beta)
+    return x * ops.Sigmoid(x * building.cast(convert(beta), x.dtype))
 
 
 @api

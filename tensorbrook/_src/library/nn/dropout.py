@@ -59,7 +59,7 @@ def general_dropout(
     x = convert(x)
     rate = _checked_rate(x, rate)
     if _is_zero(rate):
-        return x
+        return convert(x)
     scaled = x / (1 - rate) if isinstance(rate, Tensor) else x * (1 / (1 - rate))
     noise = uniform_sampler(shape=_noise_shape(x, noise_shape), dtype=x.dtype)
     result = ops.SelectV2(noise >= rate, scaled, 0)

@@ -59,9 +59,8 @@ class Layout(NamedTuple):
             spatial = items * (self.spatial // len(items))
             items = [1, 1, *spatial] if self.channels_first else [1, *spatial, 1]
         if len(items) != self.spatial + 2:
-            raise ValueError(
-                f"`{name}` must have 1, {self.spatial} or {self.spatial + 2} items, not {len(items)}."
-            )
+            lengths = sorted({1, self.spatial, self.spatial + 2})
+            raise ValueError(f"The length of `{name}` must be one of {lengths}, not {len(items)}.")
         return tuple(self.lift_items(items, 1))
 
     def attrs(self, strides: Any, padding: Any) -> dict[str, Any]:

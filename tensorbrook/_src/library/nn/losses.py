@@ -48,9 +48,9 @@ def sigmoid_cross_entropy_with_logits(
     labels: Any = None, logits: Any = None, name: str | None = None
 ) -> Tensor:
     """The cross-entropy of each label against the probability `sigmoid(logit)`."""
-    labels, logits = _paired(labels, logits)
-    ramp, rest = _split_softplus(logits)
-    return ramp - logits * labels + rest
+    z, x = _paired(labels, logits)
+    ramp, rest = _split_softplus(x)
+    return ramp - x * z + rest
 
 
 @api
@@ -58,9 +58,10 @@ def weighted_cross_entropy_with_logits(
     labels: Any, logits: Any, pos_weight: Any, name: str | None = None
 ) -> Tensor:
     """Sigmoid cross-entropy in which the term of the positive label counts `pos_weight` times."""
-    labels, logits = _paired(labels, logits)
-    ramp, rest = _split_softplus(-logits)
-    return (1 - labels) * logits + (1 + labels * (pos_weight - 1)) * (ramp + rest)
+    z, x = _paired(labels, logits)
+    ramp, rest = _split_softplus(-x)
+    weight = 1 + z * (convert(pos_weight, hint=x.dtype) - 1)
+    return (1 - z) * x + weight * (ramp + rest)
 
 
 @api
@@ -68,12 +69,12 @@ def log_poisson_loss(
     targets: Any, log_input: Any, compute_full_loss: bool = False, name: str | None = None
 ) -> Tensor:
     """The negative log-likelihood of counts; the full loss adds Stirling's `log(targets!)`."""
-    targets, log_input = _paired(targets, log_input)
-    loss = ops.Exp(log_input) - log_input * targets
+    counts, log_rates = _paired(targets, log_input)
+    loss = ops.Exp(log_rates) - log_rates * counts
     if not compute_full_loss:
         return loss
-    is_trivial = (targets >= 0) & (targets <= 1)
-    count = ops.SelectV2(is_trivial, 1, targets)
+    is_trivial = (counts >= 0) & (counts <= 1)
+    count = ops.SelectV2(is_trivial, 1, counts)
     stirling = count * ops.Log(count) - count + ops.Log(count * (2 * math.pi)) * 0.5
     return loss + ops.SelectV2(is_trivial, 0, stirling)
 
