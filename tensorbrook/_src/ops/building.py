@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -11,9 +12,10 @@ import numpy as np
 from tensorbrook._src.core import dtypes
 from tensorbrook._src.core.conversion import convert, wrap_constant
 from tensorbrook._src.core.dtypes import DType
+from tensorbrook._src.core.facts import Array
 from tensorbrook._src.core.op import Call
 from tensorbrook._src.core.registry import ops
-from tensorbrook._src.core.shapes import is_static
+from tensorbrook._src.core.shapes import Shape, is_static
 from tensorbrook._src.core.tensor import Tensor, dims, rank_of, static_value
 
 
@@ -93,19 +95,29 @@ def conj(x: Tensor) -> Tensor:
     return ops.Conj(x) if x.dtype.is_complex else x
 
 
+@functools.lru_cache(maxsize=1024)
+def _broadcast_axes(have: Shape, want: Shape) -> tuple[Array, bool] | None:
+    """The axes along which `want` grew to `have`, and whether all are new. None if unknown."""
+    if have is None or want is None:
+        return None
+    extra = len(have) - len(want)
+    pairs = list(enumerate(zip(have[extra:], want, strict=True), extra))
+    # An unknown extent may turn out to be 1, unless the gradient's is 1 as well.
+    if any(target is None and extent != 1 for _, (extent, target) in pairs):
+        return None
+    inner = [axis for axis, (extent, target) in pairs if target == 1 and extent != 1]
+    return np.array([*range(extra), *inner], np.int32), not inner
+
+
 def unbroadcast(grad: Tensor, like: Tensor) -> Tensor:
     """Sums a gradient over the axes along which `like` was broadcast."""
-    have, want = dims(grad), dims(like)
-    if have is not None and want is not None:
-        extra = len(have) - len(want)
-        pairs = list(enumerate(zip(have[extra:], want, strict=True), extra))
-        # An unknown extent may turn out to be 1, unless the gradient's is 1 as well.
-        if all(target is not None or extent == 1 for _, (extent, target) in pairs):
-            inner = [axis for axis, (extent, target) in pairs if target == 1 and extent != 1]
-            if not extra and not inner:
-                return grad
-            total = ops.Sum(grad, int_vector([*range(extra), *inner]))
-            return ops.Reshape(total, shape_of(like)) if inner else total
+    known = _broadcast_axes(grad._dims, like._dims)
+    if known is not None:
+        summed, are_new = known
+        if not summed.size:
+            return grad
+        total = ops.Sum(grad, wrap_constant(summed, dtypes.int32))
+        return total if are_new else ops.Reshape(total, shape_of(like))
     axes, _ = ops.BroadcastGradientArgs.many(shape_of(like), shape_of(grad))
     total = ops.Reshape(ops.Sum(grad, axes), shape_of(like))
     total.set_shape(like.shape)
