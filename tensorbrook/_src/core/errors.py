@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import sys
 from typing import Any, ClassVar
@@ -177,13 +178,35 @@ def unimplemented(message: str) -> UnimplementedError:
     return UnimplementedError(None, None, message)
 
 
-def from_os_error(error: OSError) -> OpError:
+# Errors that have a class of their own carry no number when a library raises them.
+_OS_ERROR_NUMBERS: dict[type, int] = {
+    FileNotFoundError: errno.ENOENT,
+    FileExistsError: errno.EEXIST,
+    PermissionError: errno.EACCES,
+    IsADirectoryError: errno.EISDIR,
+    NotADirectoryError: errno.ENOTDIR,
+    TimeoutError: errno.ETIMEDOUT,
+}
+_OS_ERROR_CLASSES: dict[type[_CodedError], str] = {
+    NotFoundError: "ENOENT ENODEV ENXIO",
+    AlreadyExistsError: "EEXIST",
+    PermissionDeniedError: "EACCES EPERM EROFS",
+    FailedPreconditionError: "EISDIR ENOTDIR ENOTEMPTY EBUSY EBADF",
+    ResourceExhaustedError: "ENOSPC EDQUOT EMFILE ENFILE EMLINK ENOMEM",
+    InvalidArgumentError: "EINVAL ENAMETOOLONG ESPIPE",
+    OutOfRangeError: "EFBIG",
+    UnimplementedError: "EXDEV ENOTSUP",
+    DeadlineExceededError: "ETIMEDOUT",
+    UnavailableError: "EAGAIN ECONNREFUSED ECONNRESET EHOSTUNREACH ENETUNREACH",
+}
+
+
+def from_os_error(error: OSError, path: str | None = None) -> OpError:
     """The error of TensorFlow's that stands for one from the operating system."""
-    kinds: dict[type, type[_CodedError]] = {
-        FileNotFoundError: NotFoundError,
-        FileExistsError: AlreadyExistsError,
-        PermissionError: PermissionDeniedError,
-        IsADirectoryError: FailedPreconditionError,
-        NotADirectoryError: FailedPreconditionError,
-    }
-    return kinds.get(type(error), UnknownError)(None, None, str(error))
+    number = error.errno or _OS_ERROR_NUMBERS.get(type(error))
+    name = errno.errorcode.get(number or 0)
+    kinds = (kind for kind, names in _OS_ERROR_CLASSES.items() if name in names.split())
+    message = str(error)
+    if path is not None:
+        message = f"{path}; {error.strerror or (os.strerror(number) if number else error)}"
+    return next(kinds, UnknownError)(None, None, message)
