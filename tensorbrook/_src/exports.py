@@ -2,6 +2,9 @@
 
 A public module lists its names once, as imports under `if TYPE_CHECKING:`, where editors and type
 checkers see them. `lazy_exports` reads that block and imports each name on first use.
+
+Besides imports, the block may hold `alias = name`, `alias = module.dotted.path` and `del name`. A
+later statement overrides an earlier one.
 """
 
 from __future__ import annotations
@@ -10,6 +13,7 @@ import ast
 import functools
 import importlib
 import importlib.util
+import operator
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -28,10 +32,16 @@ def _declared_names(module_name: str) -> dict[str, tuple[str, str | None]]:
                 names |= _declared_names(source)
             case ast.ImportFrom(module=str(source), names=aliases):
                 names |= {alias.asname or alias.name: (source, alias.name) for alias in aliases}
-            case ast.Import(names=[ast.alias(name=source)]):
-                modules[source] = source, None
+            case ast.Import(names=[ast.alias(name=source, asname=alias)]):
+                modules[alias or source] = source, None
             case ast.Assign(targets=[ast.Name(id=alias)], value=ast.Name(id=original)):
                 names[alias] = modules.get(original) or names[original]
+            case ast.Assign(targets=[ast.Name(id=alias)], value=ast.Attribute() as dotted):
+                module, _, path = ast.unparse(dotted).partition(".")
+                names[alias] = modules[module][0], path
+            case ast.Delete(targets=targets):
+                for target in targets:
+                    del names[ast.unparse(target)]
     return names
 
 
@@ -63,7 +73,7 @@ def lazy_exports(module_name: str) -> tuple[Callable[[str], Any], Callable[[], l
         elif source == module_name:
             value = importlib.import_module(f"{source}.{attribute}")
         else:
-            value = getattr(importlib.import_module(source), attribute)
+            value = operator.attrgetter(attribute)(importlib.import_module(source))
         setattr(sys.modules[module_name], name, value)
         return value
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
         path_to_str as path_to_str,
         real_types as real_types,
     )
+    from tensorbrook.compat import v1 as v1
 
     as_str = as_text
     v2 = tensorbrook

@@ -1,0 +1,1 @@
+"""TensorFlow 1's variables, scopes, training and spellings."""
