@@ -535,11 +535,12 @@ def test_many_early_returns_do_not_exceed_the_nesting_limit(tmp_path):
     like_python(scope["table"], 0, 39, 40)
 
 
-def test_code_is_converted_once(caplog):
+def test_code_is_converted_once_and_only_if_it_calls_or_branches(caplog):
     def plain_function(x):
-        return x + 1
+        return tb.abs(x)
 
     with caplog.at_level("INFO", "tensorbrook.autograph"):
         for value in (1, 1.0):
             tb.function(plain_function)(tb.constant(value))
+            tb.function(lambda x: x + 1)(tb.constant(value))
     assert len(caplog.records) == 1

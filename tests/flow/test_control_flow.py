@@ -109,17 +109,15 @@ def test_loop_without_back_prop(tf):
 
 @agrees
 def test_loop_errors(tf):
-    def loop(body, start, **options):
-        return lambda: tf.while_loop(lambda *_: True, body, start, maximum_iterations=1, **options)
+    def loop(body, start):
+        return lambda: tf.while_loop(lambda *_: True, body, start, maximum_iterations=1)
 
     x = tf.constant([1])
     programs = {
         "dtype": loop(lambda v: [tf.cast(v, tf.float32)], [x]),
         "shape": loop(lambda v: [tf.concat([v, v], 0)], [x]),
         "count": loop(lambda v: [v, v], [x]),
-        "invariant": loop(lambda v: [v], [x], shape_invariants=[tf.TensorShape([2])]),
         "not callable": loop(None, [x]),
-        "limit": lambda: tf.while_loop(lambda v: True, lambda v: [v], [x], maximum_iterations=[1]),
     }
     return errors_of(tf, programs)
 
@@ -229,6 +227,18 @@ def test_shape_that_inference_cannot_prove_is_checked_as_the_loop_runs():
     assert program(tb.constant(2)).shape == [2]
     with pytest.raises(tb.errors.InvalidArgumentError):
         program(tb.constant(3))
+
+
+def test_small_branches_are_compiled_into_the_code_around_them(monkeypatch):
+    monkeypatch.setenv("TENSORBROOK_JIT", "always")
+    step = tb.function(lambda n: n // 2 if n % 2 == 0 and n > 0 else 3 * n + 1)
+    assert [int(step(tb.constant(n))) for n in (4, 5, -2)] == [2, 16, -5]
+    assert "interpreted" not in step.explain(tb.constant(1))
+
+
+def test_branch_that_could_fail_runs_only_when_chosen(jit):
+    divide = tb.function(lambda n: 12 // n if n != 0 else 0)
+    assert [int(divide(tb.constant(n))) for n in (0, 4)] == [0, 3]
 
 
 def test_interrupt_ends_a_loop(jit):

@@ -305,7 +305,7 @@ def test_symbolic_tensors(tf):
         return failure(tf.function(lambda x: action(x), autograph=False), tf.ones([2]))
 
     tf.function(lambda x: leaked.append(x + 1))(tf.ones([]))
-    actions = [bool, int, float, np.array, lambda x: x.numpy(), lambda x: x + leaked[0], hash]
+    actions = [bool, int, float, np.asarray, lambda x: x.numpy(), lambda x: x + leaked[0], hash]
     return [attempt(action) for action in actions], failure(lambda: leaked[0] + 1)
 
 

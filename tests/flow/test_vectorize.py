@@ -35,7 +35,7 @@ VECTORIZED = {
     "reductions": lambda x, i, w: tf.reduce_max(x, -1) + tf.reduce_mean(x) + tf.cumsum(x)[:, 0],
     "argmax": lambda x, i, w: x * tf.one_hot(tf.argmax(x, 1), 3, dtype=x.dtype),
     "layout": lambda x, i, w: tf.tile(tf.squeeze(tf.transpose(x)[:, None]), [2, 1])[::-1, 1:],
-    "joining": lambda x, i, w: tf.stack(tf.split(tf.concat([x, w[:2]], 0), 3) + [w[1:]], -1),
+    "joining": lambda x, i, w: tf.stack([*tf.split(tf.concat([x, w[:2]], 0), 3), w[1:]], -1),
     "unstacking": lambda x, i, w: tf.add_n(tf.unstack(tf.pad(x, [[1, 0], [0, 2]]), axis=1)),
     "slicing": lambda x, i, w: tf.slice(x, [1, 0], [2, -1]) * tf.reverse(x, [0])[..., :2, :],
     "gathering": lambda x, i, w: tf.gather(x, i) * tf.gather(w, i) + tf.gather(x, [2], axis=1),

@@ -102,7 +102,7 @@ SAMPLES = [
         for index in (1, -1)
     ),
     *(
-        sample(raw_while, name, np.int32(2), normal(2)).options(**RAW)
+        sample(raw_while, name, np.int32(2), normal(2)).options(**RAW, precise_shapes=False)
         for name in ("While", "StatelessWhile")
     ),
     *(

@@ -107,8 +107,8 @@ class _Vectorizer:
         if any(tensor.dtype.is_opaque for tensor in varying):
             raise NoRule
         if op in (ops.If, ops.StatelessIf):
-            branches = [functools.partial(self._run_branch, f, batch) for f in node.callees()]
-            return cond(batch.shared(0), *branches)  # type: ignore[no-any-return]
+            then, other = (functools.partial(self._run_branch, f, batch) for f in node.callees())
+            return cond(batch.shared(0), then, other)  # type: ignore[no-any-return]
         rule = RULES.get(op.name, broadcasting if op.elementwise else None)
         try:
             return (rule or self._by_expansion)(batch)
@@ -128,7 +128,7 @@ class _Vectorizer:
             shapes.is_static(tensor._dims) and (tensor.fact.value is not None or not is_constant)
             for tensor, is_constant in pairs
         )
-        if op.expand is None or not is_static or not _is_repeatable(node):
+        if op.expand is None or not is_static or node.callees() or not _is_repeatable(node):
             raise NoRule
         graph = Graph(node.type)
         with graph.as_default():

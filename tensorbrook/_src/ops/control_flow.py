@@ -12,16 +12,21 @@ from tensorbrook._src.core import shapes
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Array, Fact
 from tensorbrook._src.core.op import define, no_gradient
+from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.core.tensor import Tensor, static_value
-from tensorbrook._src.graph.graph import Callee, signature_fact
-from tensorbrook._src.graph.replay import replay
+from tensorbrook._src.graph.graph import Callee, Graph, Node, signature_fact
+from tensorbrook._src.graph.replay import nodes_needed, replay
 from tensorbrook._src.ops import rules
 from tensorbrook._src.ops.calls import require_callable
 from tensorbrook._src.ops.list_values import zeros
 
 _BRANCH_TYPES = "Tin: list(type) >= 0; Tout: list(type) >= 0"
 _OUTPUT_SHAPES = "output_shapes: list(shape) = ()"
+_PARTIAL_ON_INTEGERS = ("Div", "FloorDiv", "TruncateDiv", "Mod", "FloorMod", "TruncateMod", "Pow")
+_TOTAL_OPS = ("Placeholder", "Const", "Identity", "Cast", "SelectV2")
+# Computing this many numbers takes about as long as one call of a branch.
+_SPECULATED_ELEMENTS = 4096
 
 
 def _truth(value: Array) -> bool:
@@ -72,13 +77,42 @@ def _branch_shapes(
     return _with_declared_shapes(facts, declared)
 
 
+def _cannot_fail(node: Node) -> bool:
+    if node.definition in (ops.If, ops.StatelessIf):
+        return all(_is_harmless(branch.graph) for branch in node.callees())
+    if node.type in _PARTIAL_ON_INTEGERS and node.inputs[1].dtype.is_integer:
+        divisor = node.inputs[1].fact.value
+        return divisor is not None and bool((divisor > 0).all())
+    return node.definition.elementwise or node.type in _TOTAL_OPS
+
+
+def _is_harmless(graph: Graph) -> bool:
+    """Whether it costs next to nothing, and cannot fail, to run a branch that was not chosen."""
+    nodes = nodes_needed(graph, graph.outputs, effects=True)
+    tensors = [tensor for node in nodes for tensor in node.outputs]
+    counts: list[Any] = [shapes.element_count(tensor._dims) for tensor in tensors]
+    if None in counts or any(tensor.dtype.numpy.hasobject for tensor in tensors):
+        return False
+    return sum(counts) <= _SPECULATED_ELEMENTS and all(map(_cannot_fail, nodes))
+
+
 def _inline_if(
     cond: Tensor, inputs: list[Tensor], *, then_branch: Callee, else_branch: Callee
 ) -> Any:
-    value = static_value(cond)
-    if value is None:
+    """The branch that is known to be chosen; or else both, if small, so that no call is needed."""
+    graphs = then_branch.graph, else_branch.graph
+    if (value := static_value(cond)) is not None:
+        return replay(graphs[not _truth(value)], inputs)
+    alike = all(a._dims == b._dims for a, b in zip(*(g.outputs for g in graphs), strict=True))
+    if (
+        cond._dims != ()
+        or not cond.dtype.is_bool
+        or not alike
+        or not all(map(_is_harmless, graphs))
+    ):
         return NotImplemented
-    return replay((then_branch if _truth(value) else else_branch).graph, inputs)
+    results = zip(*(replay(graph, inputs) for graph in graphs), strict=True)
+    return [ops.SelectV2(cond, *pair) for pair in results]
 
 
 for _name in ("If", "StatelessIf"):

@@ -36,7 +36,8 @@ class ObjectKey:
             self._hash = hash(type(value))
         # An object that defines equality may be gone before its equal is passed, so it is kept.
         self.target: Any = lambda: value
-        if type(value).__eq__ is object.__eq__ and type(value).__weakrefoffset__:
+        kind: Any = type(value)
+        if kind.__eq__ is object.__eq__ and kind.__weakrefoffset__:
             self.target = weakref.ref(value)
 
     def __hash__(self) -> int:
@@ -60,7 +61,7 @@ class ObjectKey:
 
 def describe(value: Any, leaves: list[Any]) -> Hashable:
     """A key that is equal for arguments that one trace serves. Appends the leaves to `leaves`."""
-    kind = type(value)
+    kind: Any = type(value)
     if kind is EagerTensor and not value.dtype.is_opaque:
         leaves.append(value)
         return value.dtype.code, value._value.shape

@@ -49,9 +49,9 @@ class _RecordedForm:
 
 
 def _call_under_tape(inputs: Sequence[Tensor], attrs: Attrs) -> list[Tensor]:
-    function = attrs["f"]
+    function: Any = attrs["f"]
     wanted = tuple(map(dispatch.is_tracked, inputs))
-    forms = vars(function).setdefault("_recorded_forms", {})
+    forms = function.__dict__.setdefault("_recorded_forms", {})
     if wanted not in forms:
         forms[wanted] = _RecordedForm(function, wanted)
     form = forms[wanted]

@@ -47,7 +47,7 @@ def result_builder(structure: Any) -> Callable[[list[Tensor]], Any]:
     if isinstance(structure, Tensor):
         return lambda outputs: outputs[0]
     if type(structure) in (tuple, list) and all(isinstance(item, Tensor) for item in structure):
-        return type(structure)  # type: ignore[no-any-return]
+        return type(structure)
     present = [leaf is not None for leaf in nest.flatten(structure, expand_composites=True)]
 
     def build(outputs: list[Tensor]) -> Any:
@@ -108,7 +108,7 @@ class ConcreteFunction:
 
     @property
     def structured_input_signature(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        bound = inspect.BoundArguments(self._parameters, self._traced_with)  # type: ignore[arg-type]
+        bound = inspect.BoundArguments(self._parameters, self._traced_with)
         return bound.args, bound.kwargs
 
     @property

@@ -44,6 +44,11 @@ class _FunctionGraph(Graph):
         self.may_create_variables = may_create_variables
         self.created_variables = False
 
+    def variable_accessed(self, variable: Any) -> None:
+        # One that is an argument is only a stand-in: each call reports the variable that it passes.
+        if getattr(variable.handle, "graph", None) is not self:
+            super().variable_accessed(variable)
+
     def variable_created(self) -> None:
         if not self.may_create_variables:
             raise ValueError(
@@ -321,7 +326,7 @@ class _Method(Function):
 @PolymorphicFunction.register
 class _BoundMethod:
     __slots__ = ("__self__", "__weakref__", "_method")
-    __doc__ = property(lambda self: self._method.__doc__)  # type: ignore[assignment]
+    __doc__ = property(lambda self: self._method.__doc__)
 
     def __init__(self, method: Function, instance: Any) -> None:
         self._method = method

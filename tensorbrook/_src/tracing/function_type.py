@@ -37,7 +37,7 @@ class FunctionType(inspect.Signature):
     def of(
         cls, parameters: inspect.Signature, types: Mapping[str, Any], result: Any, captures: Any
     ) -> FunctionType:
-        typed = []
+        typed: list[inspect.Parameter] = []
         for name, parameter in parameters.parameters.items():
             named, kind = {name: types[name]}, parameter.kind
             if kind is parameter.VAR_POSITIONAL:

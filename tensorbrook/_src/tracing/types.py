@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import abc
 from collections.abc import Sequence
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, Union, runtime_checkable
 
 import numpy as np
 
 from tensorbrook._src.core.tensor import Operand
 
-TensorLike = (
-    Operand | int | float | bool | str | bytes | complex | tuple | list | np.ndarray | np.generic  # type: ignore[type-arg]
-)
+TensorLike = Union[  # noqa: UP007
+    Operand, int, float, bool, str, bytes, complex, tuple, list, np.ndarray, np.generic  # type: ignore[type-arg]
+]
 
 
 class Callable(abc.ABC):

@@ -118,7 +118,7 @@ class _Sparse:
 
     def stack(self, state: list[TensorArray]) -> SparseTensor:
         rank = self._rank
-        inner = [None if rank is None else rank + 1], [], [rank]
+        inner: Any = [None if rank is None else rank + 1], [], [rank]
         indices, values, extents = map(_joined, state, map(TensorShape, inner))
         count = building.cast(convert([self._count]), dtypes.int64)
         shape = ops.ConcatV2([count, ops.Maximum(ops.Max(extents, 0), 0)], 0)

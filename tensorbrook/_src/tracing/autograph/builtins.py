@@ -95,8 +95,9 @@ def _range(*args: Any) -> Any:
 def _needs_cursor(iterable: Any) -> bool:
     """Python can unroll a tensor of known length, which also gives Python numbers as indices."""
     if is_traced(iterable):
-        return iterable.shape[0] is None or _is_range(iterable)
-    return cursor_for.dispatch(type(iterable)) is not cursor_for.dispatch(object)
+        return iterable.shape.rank != 0 and (iterable.shape[0] is None or _is_range(iterable))
+    has_cursor = cursor_for.dispatch(type(iterable)) is not cursor_for.dispatch(object)
+    return has_cursor and current_graph() is not None
 
 
 def _is_range(tensor: Any) -> bool:

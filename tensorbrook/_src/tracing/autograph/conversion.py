@@ -8,6 +8,7 @@ import enum
 import functools
 import inspect
 import logging
+import opcode
 import os
 import sys
 import weakref
@@ -28,6 +29,12 @@ _LIBRARIES = frozenset(
 _STANDARD_FOLDER = os.path.dirname(os.__file__)
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 LOGGER = logging.getLogger("tensorbrook.autograph")
+# Code without any of these instructions neither branches nor calls, and is not even parsed.
+_CONVERTIBLE = frozenset(
+    number
+    for name, number in opcode.opmap.items()
+    if any(part in name for part in ("CALL", "JUMP", "FOR_ITER", "UNARY_NOT", "MAKE_FUNCTION"))
+)
 # Set on what `do_not_convert` returns.
 EXEMPT = "_autograph_exempt"
 
@@ -84,7 +91,7 @@ def _compile(function: FunctionType) -> CodeType:
     is_global = tree.name not in code.co_freevars
     module.body[0].body = [ast.Global([tree.name], lineno=1, col_offset=0)] * is_global + [tree]
     flags = code.co_flags & __future__.annotations.compiler_flag
-    compiled = compile(module, code.co_filename, "exec", flags, dont_inherit=True)
+    compiled: CodeType = compile(module, code.co_filename, "exec", flags, dont_inherit=True)
     for _ in range(2):
         compiled = next(each for each in compiled.co_consts if isinstance(each, CodeType))
     return compiled.replace(co_name=code.co_name, co_qualname=code.co_qualname)
@@ -174,7 +181,7 @@ class Converter:
         code, package = function.__code__, _package_of(function)
         if _is_library(function, package):
             return self._convert_wrapped(function) if package == "tensorbrook" else function
-        if RUNTIME in code.co_freevars:
+        if RUNTIME in code.co_freevars or _CONVERTIBLE.isdisjoint(code.co_code[::2]):
             return function
         if code.co_flags & _SUSPENDS:
             _advise(function, "it is a generator. Move the condition out of it")

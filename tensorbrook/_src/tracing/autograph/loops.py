@@ -119,15 +119,15 @@ class _TensorLoop:
 class While:
     """Runs in Python until the condition is a tensor, and traces the remaining steps."""
 
-    def __init__(self, state: Callable[[], State], stops: Stops, options: Any) -> None:
-        self._make_loop = lambda: _TensorLoop(state(), options)
+    def __init__(self, state: Callable[[], State], options: Any) -> None:
+        self._state, self._options = state, options
         self._loop: _TensorLoop | None = None
 
     def proceed(self, test: Any) -> Any:
         if self._loop is None:
             if not is_traced(test):
                 return test
-            self._loop = self._make_loop()
+            self._loop = _TensorLoop(self._state(), self._options)
         return self._loop.proceed(test)
 
 
@@ -154,7 +154,7 @@ def _python_items(iterable: Iterable[Any], stops: Stops) -> Iterator[Any]:
             return
 
 
-def for_(iterable: Any, state: Callable[[], State], stops: Stops, options: Any) -> Iterable[Any]:
+def for_(iterable: Any, state: Callable[[], State], options: Any, stops: Stops) -> Iterable[Any]:
     cursor = None if current_graph() is None else cursor_for(iterable)
     if cursor is not None:
         return _traced_items(cursor, _TensorLoop(state(), options), stops)

@@ -65,7 +65,7 @@ def do_not_convert(func: Any = None) -> Any:
             graph.convert_callable = before
 
     # Other decorators copy attributes to their own wrappers, so the mark names this one.
-    setattr(exempt, EXEMPT, exempt.__code__)
+    setattr(exempt, EXEMPT, exempt.__code__)  # type: ignore[attr-defined]
     return exempt
 
 

@@ -2,10 +2,10 @@
 
 Blocks stay where they are, in the function's own frame, with their own line numbers:
 
-    ag__if0 = ag__.if_(test, state)         ag__loop0 = ag__.while_(state, stops, options)
+    ag__if0 = ag__.if_(test, state)         ag__loop0 = ag__.while_(state, options)
     if ag__if0.enter_then(): ...            while ag__loop0.proceed(test): ...
     if ag__if0.enter_else(): ...
-    ag__if0.finish()                        for x in ag__.for_(items, state, stops, options): ...
+    ag__if0.finish()                        for x in ag__.for_(items, state, options, stops): ...
 
 For a Python value these act as the original statements do. For a tensor they run every block once,
 each while a graph of its own is the default. `state` gives access to the variables in question.
@@ -152,8 +152,7 @@ class _Rewriter(ast.NodeTransformer):
                     c.func = call(RUNTIME, "LoopOptions").func
                     options = thunk(c)
                     node.body[node.body.index(statement)] = ast.Pass()
-        stops = thunk(tuple_of(map(load, jumps.stop_flags(node))))
-        return [_state(self._flows[node], [head, *node.body]), stops, options]
+        return [_state(self._flows[node], [head, *node.body]), options]
 
     def visit_While(self, node: ast.While) -> Any:
         name = f"{RUNTIME}loop{next(self._serial)}"
@@ -165,7 +164,8 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_For(self, node: ast.For) -> ast.AST:
         arguments = self._loop_arguments(node, node.target)
-        items = call(RUNTIME, "for_", self.visit(node.iter), *arguments)
+        stops = thunk(tuple_of(map(load, jumps.stop_flags(node))))
+        items = call(RUNTIME, "for_", self.visit(node.iter), *arguments, stops)
         loop = ast.For(node.target, items, self.block(node.body), [])
         return ast.copy_location(loop, node.iter)
 
@@ -190,7 +190,7 @@ class _Rewriter(ast.NodeTransformer):
             return self.generic_visit(node)
         return ast.copy_location(call(RUNTIME, "not_", self.visit(node.operand)), node)
 
-    def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:
+    def visit_BoolOp(self, node: ast.BoolOp) -> Any:
         if _is_python(node) or not _can_defer(node.values[1:]):
             return self.generic_visit(node)
         method = "and_" if isinstance(node.op, ast.And) else "or_"

@@ -175,7 +175,7 @@ def join_branches(
 
 def _invariant_spec(leaf: Any, invariant: Any, name: str) -> Any:
     """What is assumed of a leaf at the start of every step."""
-    spec = spec_of(leaf)
+    spec: Any = spec_of(leaf)
     if invariant is None or isinstance(leaf, TensorArray):
         return spec
     if not isinstance(invariant, TypeSpec):
