@@ -12,7 +12,10 @@ from tools.public_api import namespaces, public_names, resolve
 # Ours alone.
 ADDITIONS = {"tf.replace_tensorflow"}
 # By path: why the signature is not TensorFlow's.
-DELIBERATE = {}
+DELIBERATE = {
+    "tf.Graph.__init__": "It also takes the name of the function that it is the graph of.",
+    "tf.types.experimental.FunctionType.from_callable": "It is that of inspect.Signature.",
+}
 
 PATHS = [
     path
