@@ -123,6 +123,11 @@ def test_loop_errors(tf):
 
 
 @agrees
+def test_eager_fold_leaves_its_initializer_to_the_function(tf):
+    return tf.foldl(lambda product, x: product * x, tf.constant([1.0, 2.0, 3.0]), 1)
+
+
+@agrees
 def test_tensor_array_errors(tf):
     def array(**options):
         return tf.TensorArray(tf.float32, 2, **options)

@@ -97,6 +97,15 @@ def test_general_trace_serves_later_calls(tf):
 
 
 @agrees
+def test_concrete_functions_are_reused_as_traces_are(tf):
+    function = tf.function(lambda x: x)
+    specs = [([None], None), ([3], None), ([3, 1], "a"), ([3, 1], "b"), ([3, 1], "a"), (None, None)]
+    found = [function.get_concrete_function(tf.TensorSpec(s, name=name)) for s, name in specs]
+    found.append(function.get_concrete_function(tf.ones([2])))
+    return [repr(concrete.structured_input_signature) for concrete in found]
+
+
+@agrees
 def test_calling_conventions(tf):
     @tf.function
     def function(a, b=2, /, c=3.0, *rest, d=None, **others):

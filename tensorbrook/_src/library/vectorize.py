@@ -8,10 +8,8 @@ from typing import Any
 
 from tensorbrook._src.autodiff.backprop import input_gradients
 from tensorbrook._src.core import context, dispatch, nest, shapes
-from tensorbrook._src.core.composite import CompositeTensor
 from tensorbrook._src.core.conversion import convert, wrap_constant
 from tensorbrook._src.core.facts import Fact
-from tensorbrook._src.core.indexed_slices import IndexedSlices
 from tensorbrook._src.core.op import Call, Effect
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor
@@ -231,8 +229,6 @@ def _as_batch(tensor: Tensor, size: Any, is_alone: bool) -> Tensor:
 
 
 def _as_dense(leaf: Any) -> Any:
-    if isinstance(leaf, CompositeTensor) and not isinstance(leaf, IndexedSlices):
-        raise ValueError(f"vectorized_map does not support a {type(leaf).__name__}. Use tf.map_fn.")
     return None if leaf is None or isinstance(leaf, Node) else convert(leaf)
 
 

@@ -149,7 +149,7 @@ class Function:
         """The trace for these arguments, in which specs may stand for tensors."""
         if self.input_signature is not None and not args and not kwargs:
             args = self.input_signature
-        return self._select(args, kwargs, exact=True)[0]
+        return self._select(args, kwargs)[0]
 
     def experimental_get_tracing_count(self) -> int:
         return self._tracing_count
@@ -186,7 +186,7 @@ class Function:
         return self._bind(self.input_signature, {})
 
     def _select(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any], exact: bool = False
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[ConcreteFunction, list[Any]]:
         """The trace for a call, made if need be, and the leaves to feed it."""
         bound = self._bind(args, kwargs)
@@ -194,7 +194,7 @@ class Function:
             bound = {n: arguments.conform(v, self._declared[n], n) for n, v in bound.items()}
         leaves: list[Any] = []
         key = arguments.describe(tuple(bound.values()), leaves)
-        trace = None if exact else self._cache.recent.get(key)
+        trace = self._cache.recent.get(key)
         if trace is not None:
             return trace, leaves
         with self._lock:
@@ -203,7 +203,7 @@ class Function:
                 declared: list[Any] = []
                 arguments.describe(tuple(self._declared.values()), declared)
                 call = call._replace(specs=tuple(map(arguments.spec_of, declared)))
-            trace = self._find_or_trace(call, bound, leaves, exact)
+            trace = self._find_or_trace(call, bound, leaves)
             # A variable that is both passed and captured must be one tensor in the graph, or
             # the gradient for it would miss some of its uses.
             captured = set(map(id, trace.graph.captures))
@@ -212,17 +212,16 @@ class Function:
                 for leaf, alias in zip(leaves, call.aliases, strict=True)
             )
             if aliases != call.aliases:
-                trace = self._find_or_trace(call._replace(aliases=aliases), bound, leaves, exact)
-            if not exact:
-                self._cache.remember(key, trace)
+                trace = self._find_or_trace(call._replace(aliases=aliases), bound, leaves)
+            self._cache.remember(key, trace)
         return trace, leaves
 
     def _find_or_trace(
-        self, call: CallType, bound: dict[str, Any], leaves: list[Any], exact: bool
+        self, call: CallType, bound: dict[str, Any], leaves: list[Any]
     ) -> ConcreteFunction:
-        trace = self._cache.traces.get(call) if exact else self._cache.find(call)
+        trace = self._cache.find(call)
         if trace is None:
-            if self._reduce_retracing and not exact:
+            if self._reduce_retracing:
                 call = self._cache.generalized(call)
             is_first = self._last_traced_with is None
             trace = self._trace(call, bound, leaves, may_create_variables=is_first)

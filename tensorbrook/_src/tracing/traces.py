@@ -41,7 +41,8 @@ class CallType(NamedTuple):
 
     def is_covered_by(self, other: CallType) -> bool:
         return (self.skeleton, self.aliases) == (other.skeleton, other.aliases) and all(
-            a.is_subtype_of(b) for a, b in zip(self.specs, other.specs, strict=True)
+            a.is_subtype_of(b) and getattr(a, "name", None) in (None, getattr(b, "name", None))
+            for a, b in zip(self.specs, other.specs, strict=True)
         )
 
 

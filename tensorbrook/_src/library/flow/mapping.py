@@ -101,7 +101,7 @@ def map_fn(
 def _first_accumulator(elements: _Elements, initializer: Any, reverse: bool) -> tuple[Any, int]:
     """The value to start from, and the number of rows that it stands for."""
     if initializer is not None:
-        return nest.map_structure(_as_tensor, initializer), 0
+        return initializer, 0
     if isinstance(elements.count, int) and not elements.count:
         raise errors.OutOfRangeError(None, None, "Without an initializer, `elems` needs a row.")
     return elements[elements.nth(0, reverse)], 1
@@ -122,6 +122,7 @@ def scan(
     """Every value of the accumulator as `fn(accumulator, row)` replaces it, stacked."""
     fn, elements = _prepared(fn), _Elements(elems)
     first, start = _first_accumulator(elements, initializer, reverse)
+    first = nest.map_structure(_as_tensor, first)
     collectors = [
         collector_for(
             TensorSpec(leaf.shape if infer_shape else None, leaf.dtype), elements.count, infer_shape
