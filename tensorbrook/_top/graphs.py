@@ -9,5 +9,6 @@ if TYPE_CHECKING:
         make_ndarray as make_ndarray,
         make_tensor_proto as make_tensor_proto,
     )
+    from tensorbrook._src.saving.graphs.importing import import_graph_def as import_graph_def
 
 __getattr__, __dir__ = lazy_exports(__name__)

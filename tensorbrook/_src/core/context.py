@@ -41,9 +41,11 @@ class Recorder(Protocol):
 
 class ThreadState:
     __slots__ = ("handler", "recorders", "substitutes")
+    # What a new thread starts with: a graph, once eager execution has been disabled.
+    first_handler: Handler | None = None
 
     def __init__(self) -> None:
-        self.handler: Handler | None = None
+        self.handler = self.first_handler
         self.recorders: tuple[Recorder, ...] = ()
         # Maps from id(tensor), applied in turn to every op's inputs. They let a closure that was
         # made while tracing one graph run on the tensors of a replay of that graph.

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
+import os
+import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tensorbrook._src.core.op import Op
 
+_ROOT = os.path.join(os.path.dirname(__file__), os.pardir, os.pardir, os.pardir)
 _PACKAGES = ("tensorbrook._src.ops", "tensorbrook._src.formats.ops")
 # Searched first, so that most programs never import the rest.
 _COMMON_FAMILIES = ("basic", "arithmetic", "variables")
@@ -37,9 +41,25 @@ def _families() -> Iterator[str]:
         yield from _modules_in(package)
 
 
+@functools.cache
+def _source(family: str) -> bytes:
+    path = os.path.join(_ROOT, *family.split(".")) + ".py"
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        return file.read()
+    return b""
+
+
+def _likeliest_first(name: str) -> Iterator[str]:
+    """Reading a family's text costs far less than importing it."""
+    quoted = f'"{name}"'.encode(errors="replace")
+    unread = (family for family in _families() if family not in sys.modules)
+    yield from (family for family in unread if quoted in _source(family))
+    yield from _families()
+
+
 def find(name: str) -> Op | None:
     if name not in _registered:
-        for family in _families():
+        for family in _likeliest_first(name):
             importlib.import_module(family)
             if name in _registered:
                 break

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import re
-from collections.abc import Callable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn, Protocol
 
 import numpy as np
@@ -17,9 +17,11 @@ from tensorbrook._src.core.op import Attrs, Effect, Op
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.core.tensor import Tensor
+from tensorbrook._src.graph.dataflow import Dataflow, exporting, name_operators, upper_layer
 
 # Values this small are computed while tracing, since shapes and axes are made of them.
-_TRACED_VALUE_LIMIT = 256
+TRACED_VALUE_LIMIT = 256
+_NO_ANNOTATIONS: Mapping[str, bytes] = {}
 
 
 class Callee(Protocol):
@@ -60,7 +62,26 @@ class SymbolicTensor(Tensor):
 
     @property
     def device(self) -> str:
-        return ""
+        return self.op.device
+
+    def eval(self, feed_dict: Any = None, session: Any = None) -> Any:
+        """The value in `session`, or else in the default session."""
+        return upper_layer("compat.session").run_element(self, feed_dict, session)
+
+    def __hash__(self) -> int:
+        """Outside functions, tensors are the keys of feeds."""
+        return super().__hash__() if self.graph.building_function else id(self)
+
+    def _compares_by_identity(self) -> bool:
+        """TensorFlow 1 programs expect that of `==`. Our own functions never do."""
+        caller = sys._getframe(2).f_globals.get("__name__", "")
+        return not self.graph.building_function and not caller.startswith("tensorbrook.")
+
+    def __eq__(self, other: Any) -> Any:
+        return self is other if self._compares_by_identity() else super().__eq__(other)
+
+    def __ne__(self, other: Any) -> Any:
+        return self is not other if self._compares_by_identity() else super().__ne__(other)
 
     def consumers(self) -> list[Node]:
         return [node for node in self.graph.nodes if any(t is self for t in node.inputs)]
@@ -97,10 +118,25 @@ class SymbolicTensor(Tensor):
         return f'Tensor("{self.name}", shape={self.shape}, dtype={self.dtype.name})'
 
 
+name_operators(SymbolicTensor)
+
+
 class Node:
     """One use of an op in a graph."""
 
-    __slots__ = ("attrs", "definition", "effect", "graph", "inputs", "location", "name", "outputs")
+    __slots__ = (
+        "annotations",
+        "attrs",
+        "control_inputs",
+        "definition",
+        "device",
+        "effect",
+        "graph",
+        "inputs",
+        "location",
+        "name",
+        "outputs",
+    )
 
     def __init__(
         self,
@@ -119,22 +155,35 @@ class Node:
         self.location = graph.location or errors.user_location()
         self.outputs = [SymbolicTensor(self, index, fact) for index, fact in enumerate(facts)]
         self.effect = definition.effect
+        self.device = graph.device_name
+        # The private attributes of a node from a file, serialized.
+        self.annotations: Mapping[str, bytes] = _NO_ANNOTATIONS
+        self.control_inputs = list(graph.waiting_for)
         if not definition.is_memoized and (callees := self.callees()):
             pure = all(callee.graph.is_pure() for callee in callees)
             self.effect = Effect.NONE if pure else Effect.EXTERNAL
+            self.control_inputs += [n for callee in callees for n in callee.graph.waits_outside]
 
     @property
     def type(self) -> str:
         return self.definition.name
 
     @property
-    def device(self) -> str:
-        return ""
+    def node_def(self) -> Any:
+        return exporting().node_def_of(self)
 
     @property
-    def control_inputs(self) -> list[Node]:
-        """Always empty: effects are ordered by their place in the graph."""
-        return []
+    def op_def(self) -> Any:
+        return exporting().op_def_of(self)
+
+    def run(self, feed_dict: Any = None, session: Any = None) -> None:
+        """Runs in `session`, or else in the default session."""
+        upper_layer("compat.session").run_element(self, feed_dict, session)
+
+    def colocation_groups(self) -> list[bytes]:
+        if "_class" in self.annotations:
+            return sorted(self.get_attr("_class"))
+        return [f"loc:@{self.name}".encode()]
 
     def values(self) -> tuple[SymbolicTensor, ...]:
         return tuple(self.outputs)
@@ -148,9 +197,7 @@ class Node:
         ]
 
     def get_attr(self, name: str) -> Any:
-        if name not in self.attrs:
-            raise ValueError(f"Operation {self.name!r} has no attribute {name!r}.")
-        return self.attrs[name]
+        return exporting().attr_of(self, name)
 
     def __repr__(self) -> str:
         return f"<tf.Operation {self.name!r} type={self.type}>"
@@ -159,18 +206,21 @@ class Node:
 Operation = Node
 
 
-class Graph:
+class Graph(Dataflow):
     """A function of tensors. While it is the default, ops add nodes to it and do not run.
 
     Its inputs are its `arguments`, and then one placeholder for each tensor in `captures`: those
-    from outside that its nodes use. Nodes with effects run in the order in which they were added.
+    from outside that its nodes use. Nodes with effects run in the order in which they were added,
+    unless it is a TensorFlow 1 graph: there only edges say what runs, and in what order.
     """
 
     def __init__(self, name: str | None = None) -> None:
+        super().__init__(keeps_program_order=name is not None)
         self.name = name or "graph"
         # False for the graph that a user makes with `tf.Graph()`.
         self.building_function = name is not None
-        self.nodes: list[Node] = []
+        # The nodes of enclosing graphs that its own wait for.
+        self.waits_outside: list[Node] = []
         self.arguments: list[SymbolicTensor] = []
         self.outputs: list[SymbolicTensor] = []
         self.captures: list[Tensor] = []
@@ -178,10 +228,9 @@ class Graph:
         # The variables that it uses, by id, for the tapes around a call to watch.
         self.variables: dict[int, Any] = {}
         # The graph that was being traced when this one was begun.
-        self.outer = current_graph()
+        self.outer = None if name is None else current_graph()
         # While set, new nodes point to this line and not to the caller's.
         self.location: errors.Location | None = None
-        self.scope = ""
         # While the first call is being traced: what it passed, by the id of each argument.
         self.first_arguments: dict[int, Tensor] = {}
         # What to tell a user whose Python code needs the value of one of its tensors.
@@ -190,18 +239,12 @@ class Graph:
         self.compile_at_once = False
         # Prepares a Python callable to be traced in it: AutoGraph, where that is on.
         self.convert_callable: Callable[[Any], Any] = unconverted
-        self.finalized = False
         self._gradient_overrides: dict[str, str] = {}
-        self._collections: dict[Any, list[Any]] = {}
         self._captured: dict[int, tuple[Tensor, SymbolicTensor]] = {}
-        self._name_counts: dict[str, int] = {}
 
     @property
     def inputs(self) -> list[SymbolicTensor]:
         return self.arguments + self.capture_placeholders
-
-    def get_operations(self) -> list[Node]:
-        return list(self.nodes)
 
     @property
     def trainable_variables(self) -> tuple[Any, ...]:
@@ -215,41 +258,6 @@ class Graph:
     def internal_captures(self) -> list[SymbolicTensor]:
         return list(self.capture_placeholders)
 
-    def get_operation_by_name(self, name: str) -> Node:
-        for node in self.nodes:
-            if node.name == name:
-                return node
-        raise KeyError(f"The graph has no operation named {name!r}.")
-
-    def get_tensor_by_name(self, name: str) -> SymbolicTensor:
-        node_name, _, index = name.rpartition(":")
-        if not node_name or not index.isdigit():
-            raise ValueError(f"A tensor's name has the form 'operation:index', unlike {name!r}.")
-        outputs = self.get_operation_by_name(node_name).outputs
-        if int(index) >= len(outputs):
-            raise KeyError(f"Operation {node_name!r} has only {len(outputs)} outputs.")
-        return outputs[int(index)]
-
-    def get_name_scope(self) -> str:
-        return self.scope.rstrip("/")
-
-    def get_collection_ref(self, name: Any) -> list[Any]:
-        return self._collections.setdefault(name, [])
-
-    def get_collection(self, name: Any, scope: str | None = None) -> list[Any]:
-        """A copy of a collection; with `scope`, the items whose names match that pattern."""
-        items = self._collections.get(name, ())
-        if scope is None:
-            return list(items)
-        return [item for item in items if hasattr(item, "name") and re.match(scope, item.name)]
-
-    def add_to_collection(self, name: Any, value: Any) -> None:
-        self.get_collection_ref(name).append(value)
-
-    def finalize(self) -> None:
-        """Refuses any further node."""
-        self.finalized = True
-
     def is_pure(self) -> bool:
         return all(node.effect is Effect.NONE for node in self.nodes)
 
@@ -258,27 +266,6 @@ class Graph:
         """Traces into this graph. Tapes outside it see only the op that later calls it."""
         with context.scoped(handler=self, recorders=()):
             yield self
-
-    def unique_name(self, name: str, mark_as_used: bool = True) -> str:
-        base = unique = self.scope + name
-        count = self._name_counts.get(base, 0)
-        while unique in self._name_counts:
-            count += 1
-            unique = f"{base}_{count}"
-        if mark_as_used:
-            self._name_counts[unique] = 0
-            self._name_counts[base] = count
-        return unique
-
-    @contextlib.contextmanager
-    def name_scope(self, name: str | None) -> Iterator[str]:
-        """Prefixes new names with `name/`. One that ends in a slash replaces the prefix."""
-        before = self.scope
-        self.scope = self.unique_name(name) + "/" if name and name[-1] != "/" else name or ""
-        try:
-            yield self.scope
-        finally:
-            self.scope = before
 
     @contextlib.contextmanager
     def gradient_override_map(self, op_type_map: dict[str, str]) -> Iterator[None]:
@@ -292,19 +279,6 @@ class Graph:
         finally:
             self._gradient_overrides = before
 
-    def call_named(self, name: str, build: Callable[[], Any]) -> Any:
-        """Builds nodes under a name. The node that gives the result takes the name itself."""
-        outer_scope, first = self.scope, len(self.nodes)
-        unique = self.unique_name(name)
-        self.scope = unique + "/"
-        try:
-            result = build()
-        finally:
-            self.scope = outer_scope
-        if isinstance(result, SymbolicTensor) and result.op in self.nodes[first:]:
-            result.op.name = unique
-        return result
-
     def add_node(
         self,
         op: Op,
@@ -314,15 +288,27 @@ class Graph:
         name: str | None = None,
     ) -> Node:
         """Appends a node whose attributes are complete and whose outputs are already inferred."""
-        if self.finalized:
-            raise RuntimeError("The graph is finalized and cannot be changed.")
-        node = Node(self, op, inputs, attrs, facts, self.unique_name(name or op.name))
+        self.require_open()
+        name = self._claim_name(name or self._default_name(op.name))
+        node = Node(self, op, inputs, attrs, facts, name)
+        if node.control_inputs:
+            self._pass_on_foreign_waits(node)
         self.nodes.append(node)
+        self._by_name[node.name] = node
         return node
+
+    def _pass_on_foreign_waits(self, node: Node) -> None:
+        """What a node of a branch waits for outside it, the op that holds the branch waits for."""
+        waits = dict.fromkeys(node.control_inputs)
+        node.control_inputs = [other for other in waits if other.graph is self]
+        if self.outer is not None:
+            self.waits_outside += [other for other in waits if other.graph is not self]
 
     def _placeholder(self, fact: Fact, name: str) -> SymbolicTensor:
         attrs = {"dtype": fact.dtype, "shape": fact.shape}
-        return self.add_node(ops.Placeholder, (), attrs, [fact], name).outputs[0]
+        node = self.add_node(ops.Placeholder, (), attrs, [fact], name)
+        node.control_inputs.clear()
+        return node.outputs[0]
 
     def add_argument(self, fact: Fact, name: str = "Placeholder") -> SymbolicTensor:
         self.arguments.append(self._placeholder(fact, name))
@@ -341,6 +327,7 @@ class Graph:
             fact = tensor._fact
             if fact.value is not None and not tensor.dtype.is_differentiable:
                 inside = self.constant(fact.value, tensor.dtype)
+                inside.op.control_inputs.clear()  # Later uses share it.
             else:
                 # An input even if its value is known, so that a gradient can reach it.
                 inside = self._placeholder(fact, "captured")
@@ -351,6 +338,8 @@ class Graph:
 
     def _require_in_scope(self, tensor: Tensor) -> None:
         owner = tensor.graph if type(tensor) is SymbolicTensor else None
+        if owner is not None and not self.building_function and self.outer is owner.outer is None:
+            raise ValueError(f"{tensor!r} must be from the same graph as the op that uses it.")
         while isinstance(owner, Subgraph):
             owner = owner.outer
             if owner is self:
@@ -389,7 +378,7 @@ class Graph:
         if op.name in self._gradient_overrides:
             attrs = {**attrs, "_gradient": gradient_named(self._gradient_overrides[op.name])}
         node = self.add_node(op, own, attrs, facts)
-        infer_values(node, _TRACED_VALUE_LIMIT)
+        infer_values(node, TRACED_VALUE_LIMIT)
         return list(node.outputs)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from tensorbrook._src.core import context, dispatch, nest
 from tensorbrook._src.core.conversion import wrap_constant
-from tensorbrook._src.core.op import Effect
+from tensorbrook._src.core.op import Attrs, Effect
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import EagerTensor, Tensor
 from tensorbrook._src.graph.graph import Graph, Node, SymbolicTensor, current_graph
@@ -50,9 +50,14 @@ def _replay_node(node: Node, environment: Environment) -> list[Tensor]:
     attrs = node.attrs
     if node.definition is ops.Const:
         return [wrap_constant(attrs["value"], attrs["dtype"])]
-    if "_gradient" in attrs:
-        attrs = {**attrs, "_gradient": _rebound(attrs["_gradient"], environment)}
+    attrs = rebound_attrs(attrs, environment)
     return dispatch.apply(node.definition, [environment[id(t)] for t in node.inputs], attrs)
+
+
+def rebound_attrs(attrs: Attrs, environment: Mapping[int, Tensor]) -> Attrs:
+    if "_gradient" not in attrs:
+        return attrs
+    return {**attrs, "_gradient": _rebound(attrs["_gradient"], environment)}
 
 
 def _rebound(gradient: Callable[..., Any], environment: Mapping[int, Tensor]) -> Callable[..., Any]:

@@ -142,6 +142,13 @@ MODULES = {
             7 OPTIONAL_SPEC, 8 PER_REPLICA_SPEC, 9 VARIABLE_SPEC, 10 ROW_PARTITION_SPEC,
             12 REGISTERED_TYPE_SPEC, 13 EXTENSION_TYPE_SPEC
     """,
+    "core.framework.summary_pb2": """
+        HistogramProto: 1 min double, 2 max double, 3 num double, 4 sum double,
+            5 sum_squares double, 6 bucket_limit [double], 7 bucket [double];
+        Summary: 1 value [Value];
+        Summary.Value: 1 tag string, 2 simple_value float value, 5 histo HistogramProto value,
+            8 tensor TensorProto value, 7 node_name string
+    """,
     "core.example.feature_pb2": """
         BytesList: 1 value [bytes];
         FloatList: 1 value [float];

@@ -61,14 +61,16 @@ def shape_to_proto(shape: Shape) -> Any:
     return pb.TensorShapeProto(dim=[{"size": -1 if size is None else size} for size in shape])
 
 
-def _listed_values(proto: Any, dtype: DType) -> Array:
+def listed_values(proto: Any, dtype: DType) -> Array:
     field, item_type = _VALUE_FIELDS[dtype]
-    items = list(getattr(proto, field))
+    items = getattr(proto, field)
     if dtype is dtypes.string:
-        return np.array(items, object)
+        return np.array(list(items), object)
     if dtype.is_complex and len(items) % 2:
         raise ValueError(f"A {dtype.name} tensor lists an odd number of parts")
-    wide = np.array(items, "int32" if field in ("int_val", "half_val") else item_type)
+    wide = np.fromiter(
+        items, "int32" if field in ("int_val", "half_val") else item_type, len(items)
+    )
     return wide.astype(item_type, copy=False).view(dtype.numpy)
 
 
@@ -91,7 +93,7 @@ def array_from_proto(proto: Any) -> Array:
         if dtype is dtypes.bool:
             return np.frombuffer(content, np.uint8).astype(bool).reshape(shape)
         return np.frombuffer(content, dtype.numpy).reshape(shape)
-    values = _listed_values(proto, dtype)
+    values = listed_values(proto, dtype)
     if values.size > max(count, 1):
         raise ValueError(f"{described} lists {values.size} values")
     if values.size == count:
@@ -124,7 +126,7 @@ def _packed_strings(content: bytes, count: int) -> Array:
     return strings
 
 
-def _set_values(proto: Any, array: Array, dtype: DType, *, packed: bool) -> None:
+def set_values(proto: Any, array: Array, dtype: DType, *, packed: bool) -> None:
     if dtype.is_opaque:
         raise TypeError(f"A tensor of dtype {dtype.name} cannot be serialized.")
     if array.nbytes > MAX_BYTES:
@@ -141,7 +143,7 @@ def array_to_proto(array: Array, dtype: DType) -> Any:
     proto = pb.TensorProto(dtype=dtype.code, tensor_shape=shape_to_proto(array.shape))
     if array.size > 1 and not any(array.strides):
         array = array.flat[:1]
-    _set_values(proto, array, dtype, packed=array.size > 1)
+    set_values(proto, array, dtype, packed=array.size > 1)
     return proto
 
 
@@ -169,7 +171,7 @@ def make_tensor_proto(
     if array.size > count and not allow_broadcast:
         raise ValueError(mismatch)
     proto = pb.TensorProto(dtype=found.code, tensor_shape=shape_to_proto(dims))
-    _set_values(proto, array, found, packed=array.size == count > 1)
+    set_values(proto, array, found, packed=array.size == count > 1)
     return proto
 
 

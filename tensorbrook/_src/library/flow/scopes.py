@@ -9,7 +9,7 @@ from typing import Any
 
 from tensorbrook._src.core import context, nest
 from tensorbrook._src.core.composite import CompositeTensor
-from tensorbrook._src.core.conversion import convert, is_tensor_like
+from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.graph.graph import Node, current_graph
 from tensorbrook._src.state.name_scope import current_scope, name_scope
@@ -43,19 +43,12 @@ def init_scope() -> Iterator[None]:
         _lifted.reset(token)
 
 
-def _require_dependencies(inputs: Any) -> None:
-    for item in nest.flatten(inputs):
-        if not (item is None or is_tensor_like(item) or isinstance(item, Node | CompositeTensor)):
-            raise TypeError(f"Only tensors and operations can be depended on, not {item!r}.")
-
-
 def control_dependencies(control_inputs: Any) -> contextlib.AbstractContextManager[None]:
-    """Its block runs after `control_inputs`, as any later code does: effects keep their order."""
-    if current_graph() is not None:
-        _require_dependencies(list(control_inputs or ()))
-    else:
-        for item in filter(callable, control_inputs or ()):
-            item()
+    """Its block runs after `control_inputs`. In a tf.function, effects keep their order anyway."""
+    if (graph := current_graph()) is not None:
+        return graph.control_dependencies(control_inputs)
+    for item in filter(callable, control_inputs or ()):
+        item()
     return contextlib.nullcontext()
 
 
@@ -70,17 +63,25 @@ def group(*inputs: Any, **kwargs: Any) -> Node | None:
     name = kwargs.pop("name", None)
     if kwargs:
         raise ValueError(f"Unknown keyword arguments: {', '.join(kwargs)}.")
-    if current_graph() is not None:
-        _require_dependencies(inputs)
-    return no_op(name or "group_deps")
+    if (graph := current_graph()) is None:
+        return None
+    with graph.control_dependencies(nest.flatten(inputs)):
+        return no_op(name or "group_deps")
 
 
 def tuple(tensors: Any, control_inputs: Any = None, name: str | None = None) -> Any:
     """`tensors`, once all of them and `control_inputs` have been computed."""
     if current_graph() is None:
         return tensors
-    _require_dependencies(control_inputs)
     if all(item is None for item in tensors) and not control_inputs:
         raise ValueError("`tensors` must hold at least one tensor.")
     kept = (Node, CompositeTensor, type(None))
-    return [item if isinstance(item, kept) else ops.Identity(convert(item)) for item in tensors]
+    items = [item if isinstance(item, kept) else convert(item) for item in tensors]
+    with name_scope(name or "tuple"), control_dependencies([group(items, control_inputs)]):
+        return nest.map_structure(_after_the_gate, items, expand_composites=True)
+
+
+def _after_the_gate(item: Any) -> Any:
+    if item is None:
+        return None
+    return group(item) if isinstance(item, Node) else ops.Identity(item)

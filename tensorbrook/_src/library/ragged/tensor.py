@@ -347,7 +347,10 @@ class RaggedTensor(CompositeTensor):
     def __bool__(self) -> NoReturn:
         raise TypeError("A RaggedTensor cannot be used as a bool.")
 
-    def __hash__(self) -> NoReturn:
+    def __hash__(self) -> int:
+        graph = getattr(self.row_splits, "graph", None)
+        if graph is not None and not graph.building_function:
+            return id(self)  # It may be the key of a feed.
         raise TypeError("RaggedTensor is unhashable.")
 
     def _compare(self, other: Any, comparison: Callable[..., Any], if_unlike: bool) -> Any:

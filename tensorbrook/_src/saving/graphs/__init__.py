@@ -1,0 +1,1 @@
+"""GraphDefs and FunctionDefs to and from graphs, and pruning for sessions."""

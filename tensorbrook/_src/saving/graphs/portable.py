@@ -1,0 +1,44 @@
+"""Other ways to write the nodes that TensorFlow could not run as they are."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tensorbrook._src.core import dispatch
+from tensorbrook._src.core.registry import ops
+from tensorbrook._src.core.tensor import Tensor
+from tensorbrook._src.graph.graph import Node
+
+
+def _with_gaps(kernel: Tensor, axis: int, rank: int, rate: int) -> Tensor:
+    """A filter with `rate - 1` zeros between its entries along an axis."""
+    size = ops.Shape(kernel)[axis]
+    places = ops.Range(0, (size - 1) * rate + 1, 1)
+    paddings = np.zeros((rank, 2), np.int32)
+    paddings[axis, 1] = 1
+    chosen = ops.SelectV2(ops.Equal(places % rate, 0), places // rate, size)
+    return ops.GatherV2(ops.Pad(kernel, paddings), chosen, axis)
+
+
+def _undilated(node: Node, inputs: Sequence[Tensor]) -> list[Tensor]:
+    image, kernel = inputs
+    rates = node.attrs["dilations"]
+    spatial = rates[2:] if node.attrs["data_format"].startswith("NC") else rates[1:-1]
+    for axis, rate in enumerate(spatial):
+        kernel = kernel if rate == 1 else _with_gaps(kernel, axis, len(rates), rate)
+    attrs = {**node.attrs, "dilations": (1,) * len(rates)}
+    return dispatch.apply(node.definition, [image, kernel], attrs)
+
+
+def portable_form(node: Node) -> Callable[[Sequence[Tensor]], Any] | None:
+    """A function from the node's inputs to its outputs, or NotImplemented; None if it needs none."""
+    op = node.definition
+    if op.name.startswith("_") and (expand := op.expand) is not None:
+        return lambda inputs: op.call_rule(expand, inputs, node.attrs)
+    # TensorFlow's CPU kernels for these have no dilation.
+    if op.name in ("DepthwiseConv2dNative", "Conv3D") and max(node.attrs.get("dilations", [1])) > 1:
+        return lambda inputs: _undilated(node, inputs)
+    return None
