@@ -1,6 +1,7 @@
 """Checks of each op that a sample executes, against the op's own other rules."""
 
 import contextlib
+from unittest import mock
 
 import numpy as np
 
@@ -8,18 +9,13 @@ from tensorbrook._src.core import context, dispatch, shapes
 from tensorbrook._src.core.facts import Fact
 from tensorbrook._src.core.op import Effect, bind_attrs
 from tensorbrook._src.core.tensor import EagerTensor
+from tensorbrook._src.graph.graph import Graph
 from tensorbrook._src.ops.variables import VariableCell
 from tests.conformance.results import GRADIENT_SLACK, assert_arrays_match
 
 
-class Witness:
-    """A recorder that notes which ops run."""
-
-    def __init__(self):
-        self.op_names = set()
-
-    def record(self, op, inputs, outputs, attrs):
-        self.op_names.add(op.name)
+class _Observer:
+    """A recorder that differentiates nothing."""
 
     def tracks(self, tensor):
         return False
@@ -27,24 +23,35 @@ class Witness:
     def variable_accessed(self, variable):
         pass
 
+    def watching(self):
+        return context.scoped(recorders=(self,))
+
+
+class Witness(_Observer):
+    """Notes which ops run eagerly or are added to any graph."""
+
+    def __init__(self):
+        self.op_names = set()
+
+    def record(self, op, inputs, outputs, attrs):
+        self.op_names.add(op.name)
+
     @contextlib.contextmanager
     def watching(self):
-        with context.scoped(recorders=(self,)):
+        add_node = Graph.add_node
+
+        def noting(graph, op, *args, **kwargs):
+            self.op_names.add(op.name)
+            return add_node(graph, op, *args, **kwargs)
+
+        with super().watching(), mock.patch.object(Graph, "add_node", noting):
             yield
 
-    def visit(self, graph):
-        """Notes the ops of a graph and of the graphs that it calls."""
-        for node in graph.nodes:
-            self.op_names.add(node.type)
-            for callee in node.callees():
-                self.visit(callee.graph)
 
-
-class Auditor(Witness):
+class Auditor(_Observer):
     """A recorder that checks each op as soon as it has run."""
 
     def __init__(self, sample):
-        super().__init__()
         self._sample = sample
 
     def record(self, op, inputs, outputs, attrs):

@@ -171,7 +171,7 @@ def ops_executed(samples):
         if isinstance(outcome(lambda: Run(tf, sample).eager(cotangents)), Exception):
             cotangents = None
         if sample.traced:
-            witness.visit(Trace(tf, sample, STATIC, cotangents).concrete.graph)
+            Trace(tf, sample, STATIC, cotangents)
 
     with tier("off"), witness.watching():
         for sample in samples:
