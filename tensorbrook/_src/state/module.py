@@ -21,7 +21,7 @@ class Module(AutoTrackable):
     """A named holder of variables and other modules, which it finds among its attributes."""
 
     # Attributes that are not searched.
-    _TF_MODULE_IGNORED_PROPERTIES = frozenset({"_self_dependencies"})
+    _TF_MODULE_IGNORED_PROPERTIES = frozenset({"_self_awaited", "_self_dependencies"})
 
     def __init__(self, name: str | None = None) -> None:
         if name is None:

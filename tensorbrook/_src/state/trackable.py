@@ -9,6 +9,16 @@ from typing import Any, TypeVar, cast
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+# In place of a name: every child that is added from now on.
+ANY_CHILD = object()
+
+
+class _Awaited(dict[Any, Callable[[Any], None]]):
+    """By name, what restores each child that does not exist yet. A copy waits for nothing."""
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        return _Awaited, ()
+
 
 class Trackable:
     """An object that checkpoints and SavedModels can reach, and restore by its path.
@@ -31,7 +41,23 @@ class Trackable:
         if not overwrite and dependencies.get(name, trackable) is not trackable:
             raise ValueError(f"Another object is tracked as {name!r}; pass overwrite=True.")
         dependencies[name] = trackable
+        self._child_added(name, trackable)
         return trackable
+
+    def _await_child(self, name: Any, restore: Callable[[Any], None]) -> None:
+        """Has `restore` called with the next child called `name`, in place of any earlier call."""
+        vars(self).setdefault("_self_awaited", _Awaited())[name] = restore
+
+    def _child_added(self, name: Any, value: Any) -> None:
+        awaited = vars(self).get("_self_awaited")
+        if awaited and (child := _as_child(value)) is not None:
+            restore = awaited.pop(name, None) or awaited.get(ANY_CHILD)
+            if restore is not None:
+                restore(child)
+
+    def _slot_added(self, variable: Any, slot_name: str, slot: Any) -> None:
+        """An optimizer calls this with each slot that it makes, which may have a saved value."""
+        self._child_added((id(variable), slot_name), slot)
 
     def _lookup_dependency(self, name: str) -> Trackable | None:
         return self._trackable_children().get(name)
@@ -144,15 +170,24 @@ class ListWrapper(collections.UserList[Any], list[Any], Trackable):
 
     def __setitem__(self, index: Any, item: Any) -> None:
         self.data[index] = list(map(wrap, item)) if isinstance(index, slice) else wrap(item)
+        self._items_added(0)
 
     def append(self, item: Any) -> None:
-        self.data.append(wrap(item))
+        self.extend([item])
 
     def insert(self, index: Any, item: Any) -> None:
         self.data.insert(index, wrap(item))
+        self._items_added(0)
 
     def extend(self, other: Iterable[Any]) -> None:
+        start = len(self.data)
         self.data.extend(list(map(wrap, other)))
+        self._items_added(start)
+
+    def _items_added(self, start: int) -> None:
+        if vars(self).get("_self_awaited"):
+            for index, item in enumerate(self.data[start:], start):
+                self._child_added(str(index), item)
 
     def __iadd__(self, other: Iterable[Any]) -> ListWrapper:
         self.extend(other)
@@ -197,6 +232,7 @@ class _DictWrapper(MutableMapping[Any, Any], Trackable):
 
     def __setitem__(self, key: Any, item: Any) -> None:
         self._storage[key] = wrap(item)
+        self._child_added(key, self._storage[key])
 
     def __delitem__(self, key: Any) -> None:
         del self._storage[key]
@@ -221,7 +257,9 @@ class _DictWrapper(MutableMapping[Any, Any], Trackable):
         return self
 
     def setdefault(self, key: Any, default: Any = None) -> Any:
-        return self._storage.setdefault(key, wrap(default))
+        if key not in self._storage:
+            self[key] = default
+        return self._storage[key]
 
     def popitem(self, *args: Any, **kwargs: Any) -> Any:
         return self._storage.popitem(*args, **kwargs)

@@ -33,7 +33,7 @@ from tensorbrook._src.state.trackable import Trackable
 
 _serial_numbers = itertools.count()
 _READ = ops.ReadVariableOp
-_VALUE_KEY = "VARIABLE_VALUE"
+VALUE_KEY = "VARIABLE_VALUE"
 
 
 def _refuse_in_place(symbol: str, remedy: str) -> Callable[[Any, Any], NoReturn]:
@@ -362,10 +362,10 @@ class Variable(Operand, Trackable, metaclass=Interceptable):
         """Libraries recognise a variable by the presence of this method."""
 
     def _serialize_to_tensors(self) -> dict[str, Any]:
-        return {_VALUE_KEY: self.read_value()}
+        return {VALUE_KEY: self.read_value()}
 
     def _restore_from_tensors(self, restored_tensors: Mapping[str, Any]) -> Any:
-        return self.assign(restored_tensors[_VALUE_KEY])
+        return self.assign(restored_tensors[VALUE_KEY])
 
     def __copy__(self) -> Variable:
         return self

@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from tensorbrook._src.autodiff import operands
-from tensorbrook._src.autodiff.backprop import Record, Tape, backpropagate
+from tensorbrook._src.autodiff.backprop import Record, Tape
 from tensorbrook._src.autodiff.operands import UnconnectedGradients
 from tensorbrook._src.core import context, dispatch, nest
 from tensorbrook._src.core.context import local
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import EagerTensor, Tensor
+from tensorbrook._src.tracing.repeated_gradients import backpropagate_eagerly
 
 
 class GradientTape:
@@ -90,7 +91,7 @@ class GradientTape:
             if len(seeds) != len(targets):
                 raise ValueError(f"Got {len(seeds)} output_gradients for {len(targets)} targets.")
             seeds = list(map(operands.as_gradient, seeds, targets))
-        grads = backpropagate(self._release(), targets, seeds, tensors)
+        grads = backpropagate_eagerly(self._release(), targets, seeds, tensors)
         return nest.fill(sources, iter(operands.finish_gradients(leaves, grads, zeros)))
 
     def jacobian(
@@ -140,7 +141,7 @@ class GradientTape:
         )[0]
 
     def _jacobians(self, target: Any, sources: list[Any], **options: Any) -> list[Tensor | None]:
-        # Imported here, since it brings in all of tracing.
+        # Imported here, since it brings in control flow and AutoGraph.
         from tensorbrook._src.library.differentiation.jacobians import jacobians
 
         if nest.is_nested(target):
