@@ -241,7 +241,7 @@ class _DictWrapper(MutableMapping[Any, Any], Trackable):
         return iter(self._storage)
 
     def __reversed__(self) -> Iterator[Any]:
-        return reversed(list(self._storage))
+        yield from reversed(self._storage)
 
     def __len__(self) -> int:
         return len(self._storage)
