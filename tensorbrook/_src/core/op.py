@@ -105,6 +105,8 @@ class Op:
     update: for an op that writes to the variable that is its first input, the new value from the
         old value and the other inputs, as tensors.
     node_state: makes the object that each graph node of this op keeps in its `_state` attribute.
+    reaches: "files" if it writes or deletes files, "python" if it calls Python, or a function from
+        its attributes to either or None. A loaded model needs permission to run such an op.
     """
 
     def __init__(
@@ -123,6 +125,7 @@ class Op:
         sparse_gradients: bool = False,
         update: Rule | None = None,
         node_state: Callable[[], object] | None = None,
+        reaches: str | Callable[[Attrs], str | None] | None = None,
     ) -> None:
         self.name = name
         self._declaration = arguments, attributes
@@ -136,6 +139,7 @@ class Op:
         self.sparse_gradients = sparse_gradients
         self.update = update
         self.node_state = node_state
+        self.reaches = reaches
         # Runs in place of the op when a tape tracks an input: ops that hold functions use it to
         # keep the values that their gradient needs.
         self.when_recorded: Callable[[Sequence[Tensor], Attrs], list[Tensor]] | None = None

@@ -150,6 +150,8 @@ class EagerTensor(Tensor):
 
     __slots__ = ("_value",)
     _value: Any  # An ndarray, or an Opaque for a resource or variant.
+    # True for an asset's path, which graphs take as an input because loading changes it.
+    _is_late_bound = False
 
     def __init__(self, value: Any, dtype: DType) -> None:
         self._value = value
@@ -163,7 +165,9 @@ class EagerTensor(Tensor):
     def _fact(self) -> Fact:
         if self.dtype.is_opaque:
             return Fact((), self.dtype, handle=self._value.handle_data)
-        return Fact(self._value.shape, self.dtype, value=self._value)
+        return Fact(
+            self._value.shape, self.dtype, value=None if self._is_late_bound else self._value
+        )
 
     def _array(self) -> Any:
         if self.dtype.is_opaque:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 import sys
 import time
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 
 from tensorbrook._src.core import errors
 from tensorbrook._src.core.facts import Array, Fact
-from tensorbrook._src.core.op import Call, Effect, define, no_gradient
+from tensorbrook._src.core.op import Attrs, Call, Effect, define, no_gradient
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.core.tensor import Tensor
@@ -123,12 +124,18 @@ def _print(text: Array, *, output_stream: str, end: str) -> None:
         print(line + end, end="", file=getattr(sys, output_stream), flush=True)
 
 
+def _print_reach(attrs: Attrs) -> str | None:
+    stream = os.fsdecode(attrs.get("output_stream", ""))
+    return "files" if stream.startswith(FILE_PREFIX) else None
+
+
 define(
     "PrintV2",
     "input: string ->",
     "output_stream: string = 'stderr'; end: string = '\\n'",
     shape=_print_shape,
     kernel=_print,
+    reaches=_print_reach,
     gradient=no_gradient,
     effect=Effect.EXTERNAL,
 )

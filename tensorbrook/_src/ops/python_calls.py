@@ -43,4 +43,5 @@ for _name, _options, _effect, _gradient in [
         gradient=_gradient,
         effect=_effect,
         sparse_gradients=True,
+        reaches="python",
     )

@@ -151,6 +151,15 @@ class Function:
             args = self.input_signature
         return self._select(args, kwargs)[0]
 
+    def _trackable_children(self, save_type: Any = "checkpoint", **kwargs: Any) -> dict[str, Any]:
+        """The traces that a SavedModel keeps. An input signature is traced now if need be."""
+        if save_type != "savedmodel":
+            return {}
+        traces = [*self._cache.traces.values()]
+        if self.input_signature is not None:
+            traces = [self.get_concrete_function()]
+        return {f"trace_{position}": trace for position, trace in enumerate(traces)}
+
     def experimental_get_tracing_count(self) -> int:
         return self._tracing_count
 

@@ -1,0 +1,1 @@
+"""SavedModels: loading those of every generation, and saving."""

@@ -1,0 +1,129 @@
+"""The folder of a SavedModel."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from typing import Any, NamedTuple
+
+from tensorbrook._src.core import errors
+from tensorbrook._src.formats import atomic, filesystems, gfile
+from tensorbrook._src.formats.protos import parsing
+from tensorbrook._src.formats.protos.messages import pb
+from tensorbrook._src.saving.models import checksum, constants
+
+_BINARY, _TEXT = constants.SAVED_MODEL_FILENAME_PB, constants.SAVED_MODEL_FILENAME_PBTXT
+_VARIABLES = os.path.join(constants.VARIABLES_DIRECTORY, constants.VARIABLES_FILENAME)
+# What an earlier export may have left that would not fit a new one.
+_OBSOLETE = (_BINARY, _TEXT, constants.FINGERPRINT_FILENAME, "keras_metadata.pb", f"{_VARIABLES}.*")
+
+
+def variables_prefix(folder: str) -> str:
+    return os.path.join(folder, _VARIABLES)
+
+
+class Export(NamedTuple):
+    """A SavedModel whose message has been read from `path`."""
+
+    folder: str
+    path: str
+    proto: Any
+
+    @property
+    def variables(self) -> str:
+        """The prefix of its checkpoint."""
+        return variables_prefix(self.folder)
+
+    def damaged(self, reason: object) -> errors.DataLossError:
+        return errors.DataLossError(None, None, f"{self.path} is damaged: {reason}")
+
+    def asset_path(self, filename: str) -> str:
+        parts = re.split(r"[/\\]", filename)
+        is_absolute = not parts[0] or re.fullmatch("[A-Za-z]:", parts[0]) or "://" in filename
+        if is_absolute or os.pardir in parts or "\0" in filename:
+            raise self.damaged(f"the asset {filename!r} is outside the model's folder")
+        return os.path.join(self.folder, constants.ASSETS_DIRECTORY, filename)
+
+    def meta_graph(self, tags: Any = None) -> Any:
+        """The MetaGraphDef with exactly these tags, or for None the only one."""
+        graphs = self.proto.meta_graphs
+        available = [sorted(graph.meta_info_def.tags) for graph in graphs]
+        if tags is None:
+            if len(graphs) > 1:
+                raise ValueError(
+                    f"{self.path} holds several graphs. Pass `tags`, one of {available}."
+                )
+            return graphs[0]
+        wanted = sorted({tags} if isinstance(tags, str) else set(tags))
+        if wanted not in available:
+            raise RuntimeError(
+                f"MetaGraphDef associated with tags {wanted} could not be found in {self.path}, "
+                f"whose graphs have the tags {available}."
+            )
+        return graphs[available.index(wanted)]
+
+
+def _message_path(folder: str) -> str | None:
+    return next(filter(gfile.exists, (os.path.join(folder, n) for n in (_BINARY, _TEXT))), None)
+
+
+def contains_saved_model(export_dir: filesystems.Path) -> bool:
+    """Whether a folder has the main file of a SavedModel."""
+    return _message_path(atomic.current_folder(filesystems.as_text(export_dir))) is not None
+
+
+def read_saved_model(export_dir: filesystems.Path) -> Export:
+    folder = atomic.current_folder(filesystems.as_text(export_dir))
+    path = _message_path(folder)
+    if path is None:
+        is_file = os.path.basename(folder) in (_BINARY, _TEXT)
+        raise OSError(
+            f"SavedModel file does not exist at: {os.path.join(folder, f'{{{_TEXT}|{_BINARY}}}')}"
+            + ". Give the folder that holds that file." * is_file
+        )
+    if (size := gfile.stat(path).length) > parsing.MAX_BYTES:
+        message = f"{path} has {size} bytes, and the limit is {parsing.MAX_BYTES}"
+        raise errors.DataLossError(None, None, message)
+    data = filesystems.read_bytes(path)
+    if path.endswith(_TEXT):
+        proto = parsing.parse_text(pb.SavedModel, data, path)
+    else:
+        checksum.verify(data, path)
+        proto = parsing.parse_binary(pb.SavedModel, data, path)
+    export = Export(folder, path, proto)
+    if not proto.meta_graphs:
+        raise export.damaged("it holds no graph")
+    return export
+
+
+def replacing_export(
+    export_dir: filesystems.Path, as_text: bool = False
+) -> contextlib.AbstractContextManager[str]:
+    """A folder to write a whole export to. It takes effect at once, when the block ends."""
+    commit = _TEXT if as_text else _BINARY
+    return atomic.replacing_folder(filesystems.as_text(export_dir), commit, _OBSOLETE)
+
+
+def write_file(path: str, data: bytes) -> None:
+    """Writes a file in the folder that `replacing_export` gave, which syncs it."""
+    with filesystems.translated_errors(path), filesystems.open_file(path, "wb") as file:
+        file.write(data)
+
+
+def write_saved_model(folder: str, proto: Any, as_text: bool = False) -> bytes:
+    """Writes the main file of a SavedModel, and returns its content."""
+    from google.protobuf.message import EncodeError
+
+    try:
+        data = checksum.seal(proto.SerializeToString(deterministic=True))
+    except EncodeError:
+        data = None
+    if data is None or len(data) > parsing.MAX_BYTES:
+        raise ValueError(
+            "A SavedModel's graph cannot exceed 2 GB. Keep large tensors in variables."
+        )
+    if as_text:
+        data = parsing.to_text(proto).encode()
+    write_file(os.path.join(folder, _TEXT if as_text else _BINARY), data)
+    return data
