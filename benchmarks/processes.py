@@ -16,7 +16,7 @@ from typing import NamedTuple
 from benchmarks.workloads import STARTUP_PROGRAMS
 
 _ROOT = Path(__file__).parent.parent
-_BYTES_PER_MAXRSS = 1 if sys.platform == "darwin" else 1024
+BYTES_PER_MAXRSS = 1 if sys.platform == "darwin" else 1024
 # pip gave the peers their bytecode; a checkout has none until a process may write it.
 _WITH_BYTECODE = {"PYTHONDONTWRITEBYTECODE": ""}
 
@@ -28,7 +28,7 @@ class Measurement(NamedTuple):
     results: tuple[float, ...] = ()
 
 
-def _run_python(*arguments):
+def run_python(*arguments):
     """The output, wall time and peak megabytes of a process that starts with no cached code."""
     with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryFile("w+") as errors:
         caches = dict.fromkeys(["TENSORBROOK_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR"], cache)
@@ -48,14 +48,14 @@ def _run_python(*arguments):
         if process.returncode:
             errors.seek(0)
             raise SystemExit(f"{errors.read()}\nExit status {process.returncode}: {arguments}")
-    return output, seconds, usage.ru_maxrss * _BYTES_PER_MAXRSS / 1e6
+    return output, seconds, usage.ru_maxrss * BYTES_PER_MAXRSS / 1e6
 
 
 def _measure_startup(engine, duration):
-    _run_python("-c", STARTUP_PROGRAMS[engine])  # Brings the files into the page cache.
+    run_python("-c", STARTUP_PROGRAMS[engine])  # Brings the files into the page cache.
     runs, end = [], time.perf_counter() + duration
     while not runs or time.perf_counter() < end:
-        runs.append(_run_python("-c", STARTUP_PROGRAMS[engine]))
+        runs.append(run_python("-c", STARTUP_PROGRAMS[engine]))
     _, seconds, megabytes = zip(*runs, strict=True)
     return Measurement(statistics.median(seconds), max(megabytes))
 
@@ -65,5 +65,5 @@ def measure(workload, engine, sizes, warm_up, duration):
         return _measure_startup(engine, duration)
     job = {"workload": workload, "engine": engine, "sizes": sizes}
     job |= {"warm_up": warm_up, "duration": duration}
-    output, _, megabytes = _run_python("-m", "benchmarks.worker", json.dumps(job))
+    output, _, megabytes = run_python("-m", "benchmarks.worker", json.dumps(job))
     return Measurement(megabytes=megabytes, **json.loads(output.splitlines()[-1]))

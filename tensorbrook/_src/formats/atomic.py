@@ -13,8 +13,9 @@ import os
 import re
 import shutil
 import sys
+import tempfile
 from collections.abc import Iterator, Sequence
-from typing import IO, Any
+from typing import IO
 
 from tensorbrook._src.core import errors
 from tensorbrook._src.formats import filesystems, gfile
@@ -29,6 +30,14 @@ def _unique(folder: str, suffix: str) -> str:
     return os.path.join(folder, f".tensorbrook-{os.urandom(8).hex()}.{suffix}")
 
 
+def _sync_descriptor(descriptor: int) -> None:
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # Some mounts have no such thing.
+            raise
+
+
 def _sync(path: str) -> None:
     """Waits until a local file, or a local folder's list of names, is on the disk."""
     is_windows = sys.platform == "win32"
@@ -36,10 +45,7 @@ def _sync(path: str) -> None:
         return
     descriptor = os.open(path or ".", os.O_RDWR if is_windows else os.O_RDONLY)
     try:
-        os.fsync(descriptor)
-    except OSError as error:
-        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # Some mounts have no such thing.
-            raise
+        _sync_descriptor(descriptor)
     finally:
         os.close(descriptor)
 
@@ -65,7 +71,7 @@ def _replacing_local(path: str) -> Iterator[IO[bytes]]:
             _claim(file)  # Tells `prepare_folder`, in any process, that the file is not abandoned.
             yield file
             file.flush()
-            _sync(temporary)
+            _sync_descriptor(file.fileno())
             if sys.platform == "win32":
                 file.close()
             os.replace(temporary, path)
@@ -78,21 +84,21 @@ def _replacing_local(path: str) -> Iterator[IO[bytes]]:
 
 @contextlib.contextmanager
 def replacing_file(path: str) -> Iterator[IO[bytes]]:
-    """A file to write to, which takes the place of `path` if the block ends without an error."""
+    """A file to write to, which takes the place of `path` if the block ends without an error.
+
+    A symbolic link at `path` is replaced, and what it points to is left as it is.
+    """
     with filesystems.translated_errors(path):
         if (local := filesystems.local_path(path)) is not None:
-            with _replacing_local(os.path.realpath(local)) as file:
+            with _replacing_local(local) as file:
                 yield file
             return
         filesystem, name = filesystems.filesystem_for(path)
-        upload: Any = filesystem.open(name, "wb", autocommit=False)
-        try:
-            yield upload
-            upload.close()
-        except BaseException:
-            upload.discard()
-            raise
-        upload.commit()
+        # Closing a remote file would publish it, finished or not. So it is uploaded afterwards.
+        with tempfile.TemporaryDirectory() as spool:
+            with open(os.path.join(spool, "upload"), "wb") as file:
+                yield file
+            filesystem.put_file(file.name, name)
 
 
 def replace_file(path: str, data: bytes) -> None:
@@ -229,8 +235,8 @@ def replacing_folder(folder: str, commit: str, obsolete: Sequence[str] = ()) -> 
     """An empty folder to write to, whose files all take effect in `folder` when the block ends.
 
     The file called `commit` arrives last. Files that match a pattern in `obsolete` are removed
-    unless they are rewritten, and all others stay. Readers go through `current_folder`, and a folder
-    has one writer at a time.
+    unless they are rewritten, and all others stay. Readers go through `current_folder`, and a
+    folder has one writer at a time.
     """
     folder = folder.rstrip("/") or folder or "."
     is_new = not gfile.exists(folder)

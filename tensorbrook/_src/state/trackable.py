@@ -146,7 +146,8 @@ def _as_child(value: Any) -> Trackable | None:
     return None
 
 
-def _children(named: Iterable[tuple[Any, Any]]) -> dict[Any, Trackable]:
+def as_children(named: Iterable[tuple[Any, Any]]) -> dict[Any, Trackable]:
+    """Those of the named values that can be saved, with wrappers for lists, dicts and tuples."""
     return {name: child for name, item in named if (child := _as_child(wrap(item))) is not None}
 
 
@@ -206,7 +207,7 @@ class ListWrapper(collections.UserList[Any], list[Any], Trackable):
         return f"ListWrapper({self.data!r})"
 
     def _trackable_children(self, save_type: Any = "checkpoint", **kwargs: Any) -> dict[str, Any]:
-        return _children((str(index), item) for index, item in enumerate(self.data))
+        return as_children((str(index), item) for index, item in enumerate(self.data))
 
 
 class _DictWrapper(MutableMapping[Any, Any], Trackable):
@@ -274,7 +275,7 @@ class _DictWrapper(MutableMapping[Any, Any], Trackable):
         return f"DictWrapper({self._storage!r})"
 
     def _trackable_children(self, save_type: Any = "checkpoint", **kwargs: Any) -> dict[str, Any]:
-        children = _children(self._storage.items())
+        children = as_children(self._storage.items())
         for key in children:
             if not isinstance(key, str):
                 raise ValueError(f"A dict's key {key!r} cannot name a saved object; use a string.")
@@ -290,4 +291,4 @@ class _TupleWrapper(Trackable):
     def _trackable_children(self, save_type: Any = "checkpoint", **kwargs: Any) -> dict[str, Any]:
         # The items of a namedtuple go by both name and position, so that a tuple can restore it.
         by_name = zip(getattr(self._values, "_fields", ()), self._values, strict=False)
-        return _children([*by_name, *((str(i), item) for i, item in enumerate(self._values))])
+        return as_children([*by_name, *((str(i), item) for i, item in enumerate(self._values))])

@@ -116,7 +116,7 @@ def assemble(wanted: Part, stored: Sequence[Part], read: Callable[[Part], Array]
     pieces = [read(part)[overlap.within(part)] for part, overlap in overlaps]
     if len(pieces) == 1:
         return pieces[0]
-    result = np.empty(wanted.shape, pieces[0].dtype)
+    result: Array = np.empty(wanted.shape, pieces[0].dtype)
     filled = np.zeros(wanted.shape, bool)
     for _, overlap in reversed(overlaps):
         result[overlap.within(wanted)] = pieces.pop()

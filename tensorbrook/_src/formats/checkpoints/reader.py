@@ -47,8 +47,7 @@ def open_checkpoint(filepattern: filesystems.Path) -> CheckpointReader:
 
 def remove_checkpoint(prefix: str) -> None:
     """Deletes the files of a checkpoint of either format."""
-    if gfile.exists(index_path(prefix)):
-        remove_bundle(prefix)
-    else:
+    if not gfile.exists(index_path(prefix)):
         for path in _legacy_files(prefix):
             atomic.discard(path)
+    remove_bundle(prefix)

@@ -20,7 +20,7 @@ from tensorbrook._src.formats.checkpoints.stored import CheckpointReader, Entry
 from tensorbrook._src.ops import rules
 
 _READS_FILES = {"effect": Effect.EXTERNAL, "gradient": no_gradient}
-_WRITES_FILES = _READS_FILES
+_WRITES_FILES = _READS_FILES | {"reaches": "files"}
 
 
 def _path(scalar: Array) -> str:

@@ -1,0 +1,42 @@
+"""Checkpoints, the messages of training examples, and aids to training loops."""
+
+from typing import TYPE_CHECKING
+
+from tensorbrook._src.exports import lazy_exports
+
+if TYPE_CHECKING:
+    import tensorbrook._src.formats.protos.messages as _messages
+    from tensorbrook._src.library.training.coordinator import Coordinator as Coordinator
+    from tensorbrook._src.library.training.moving_average import (
+        ExponentialMovingAverage as ExponentialMovingAverage,
+    )
+    from tensorbrook._src.saving.checkpoints.checkpoint import Checkpoint as Checkpoint
+    from tensorbrook._src.saving.checkpoints.manager import CheckpointManager as CheckpointManager
+    from tensorbrook._src.saving.checkpoints.options import CheckpointOptions as CheckpointOptions
+    from tensorbrook._src.saving.checkpoints.reading import (
+        checkpoints_iterator as checkpoints_iterator,
+        list_variables as list_variables,
+        load_checkpoint as load_checkpoint,
+        load_variable as load_variable,
+    )
+    from tensorbrook._src.saving.checkpoints.state_file import (
+        get_checkpoint_state as get_checkpoint_state,
+        latest_checkpoint as latest_checkpoint,
+    )
+    from tensorbrook._src.saving.checkpoints.views import (
+        CheckpointView as CheckpointView,
+        TrackableView as TrackableView,
+    )
+    from tensorbrook.train import experimental as experimental
+
+    BytesList = _messages.pb.BytesList
+    Example = _messages.pb.Example
+    Feature = _messages.pb.Feature
+    FeatureList = _messages.pb.FeatureList
+    FeatureLists = _messages.pb.FeatureLists
+    Features = _messages.pb.Features
+    FloatList = _messages.pb.FloatList
+    Int64List = _messages.pb.Int64List
+    SequenceExample = _messages.pb.SequenceExample
+
+__getattr__, __dir__ = lazy_exports(__name__)
