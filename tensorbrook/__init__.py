@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from tensorbrook._src.exports import lazy_exports
 
 if TYPE_CHECKING:
-    from tensorbrook import compat as compat, version as version
+    from tensorbrook import compat as compat, io as io, version as version
     from tensorbrook._src.compat.alias import replace_tensorflow as replace_tensorflow
     from tensorbrook._top.arrays import *
     from tensorbrook._top.core import *

@@ -16,6 +16,8 @@ from tensorbrook._src.core import errors, extras
 
 Path = str | bytes | os.PathLike[Any]
 
+OBJECT_STORES = ("gs", "s3")
+
 _URI = re.compile(r"([A-Za-z][A-Za-z0-9.+-]*)://")
 # Other processes change a bucket at any time, so a remembered listing would go stale.
 _STORE_OPTIONS = {"use_listings_cache": False}

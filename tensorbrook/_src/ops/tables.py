@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-import codecs
 import functools
-import os
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from tensorbrook._src.core import dtypes, errors, shapes
+from tensorbrook._src.core import dtypes, shapes
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Array, Fact
 from tensorbrook._src.core.op import Effect, define, no_gradient
 from tensorbrook._src.core.shapes import Shape, format_shape
 from tensorbrook._src.ops import rules
-from tensorbrook._src.ops.string_arrays import attribute_bytes, vector
-from tensorbrook._src.ops.string_numbers import read_number
 from tensorbrook._src.ops.table_storage import Table
 
 WHOLE_LINE, LINE_NUMBER = -2, -1
@@ -86,7 +82,7 @@ for _name, _inputs, _attributes in [
     )
 
 
-def _table(handle: Any) -> Table:
+def as_table(handle: Any) -> Table:
     if not isinstance(handle, Table):
         raise TypeError(f"Expected the handle of a table, but got a {type(handle).__name__}")
     return handle
@@ -96,7 +92,7 @@ def _on_arrays(method: Callable[..., Any]) -> Callable[..., Any]:
     """The kernel for a method that takes keys and perhaps values."""
 
     def kernel(handle: Any, *arrays: Array) -> Any:
-        _table(handle).check_dtypes(*(dtypes.from_numpy(array.dtype) for array in arrays))
+        as_table(handle).check_dtypes(*(dtypes.from_numpy(array.dtype) for array in arrays))
         return method(handle, *arrays)
 
     return kernel
@@ -138,13 +134,13 @@ _define(
     "LookupTableSizeV2",
     "table_handle: resource -> size: int64",
     shape=rules.scalar_shape,
-    kernel=lambda handle: np.array(len(_table(handle)), np.int64),
+    kernel=lambda handle: np.array(len(as_table(handle)), np.int64),
     effect=Effect.READS,
 )
 
 
 def _export(handle: Any, *, Tkeys: DType, Tvalues: DType) -> list[Array]:
-    table = _table(handle)
+    table = as_table(handle)
     table.check_dtypes(Tkeys, Tvalues)
     return table.export()
 
@@ -156,82 +152,4 @@ _define(
     shape=lambda handle: [None, None],
     kernel=_export,
     effect=Effect.READS,
-)
-
-
-def _read_lines(path: str, count: int) -> list[bytes]:
-    """The first `count` lines of a vocabulary, or all for -1, as UTF-8 and without their ends."""
-    try:
-        with open(path, "rb") as file:
-            content = file.read()
-    except FileNotFoundError:
-        raise errors.NotFoundError(None, None, f"The file {path!r} does not exist") from None
-    except PermissionError:
-        raise errors.PermissionDeniedError(None, None, f"May not read {path!r}") from None
-    except OSError as error:
-        message = f"Cannot read {path!r}: {error.strerror}"
-        raise errors.FailedPreconditionError(None, None, message) from None
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        content = content.decode("utf-16").encode()
-    lines = content.removeprefix(codecs.BOM_UTF8).splitlines()
-    while lines and not lines[-1]:
-        lines.pop()
-    if len(lines) < count:
-        raise ValueError(f"`vocab_size` is {count}, but {path!r} has only {len(lines)} lines")
-    lines = lines if count < 0 else lines[:count]
-    if b"" in lines:
-        raise ValueError(f"Line {lines.index(b'') + 1} of {path!r} is empty")
-    return lines
-
-
-def _column(lines: list[bytes], index: int, dtype: DType, delimiter: bytes, offset: int) -> Array:
-    if index == LINE_NUMBER:
-        if not dtype.is_integer:
-            raise ValueError(f"Line numbers cannot be held as {dtype.name}")
-        return np.arange(offset, offset + len(lines), dtype=dtype.numpy)
-    items = []
-    for number, line in enumerate(lines, 1):
-        try:
-            field = line if index == WHOLE_LINE else line.split(delimiter)[index]
-            items.append(field if dtype is dtypes.string else read_number(field, dtype))
-        except IndexError:
-            raise ValueError(f"Line {number}, {line!r}, has no column {index}") from None
-        except ValueError as error:
-            raise ValueError(f"Line {number}: {error}") from None
-    column = vector(items, dtype.numpy)
-    # TensorFlow adds the offset to no other kind of column, not even to int64 ones.
-    return column + offset if dtype is dtypes.int32 else column
-
-
-def _from_text_file_shape(handle: Fact, filename: Fact, *, delimiter: str) -> list[Shape]:
-    rules.with_rank(filename, 0, "filename")
-    if len(attribute_bytes(delimiter)) != 1:
-        raise ValueError(f"`delimiter` must be one byte, but is {delimiter!r}")
-    return []
-
-
-def _from_text_file(
-    handle: Any,
-    filename: Array,
-    *,
-    key_index: int,
-    value_index: int,
-    vocab_size: int,
-    delimiter: str,
-    offset: int,
-) -> None:
-    table, separator = _table(handle), attribute_bytes(delimiter)
-    lines = _read_lines(os.fsdecode(filename.item()), vocab_size)
-    keys = _column(lines, key_index, table.key_dtype, separator, offset)
-    table.load(keys, _column(lines, value_index, table.value_dtype, separator, offset))
-
-
-_define(
-    "InitializeTableFromTextFileV2",
-    "table_handle: resource, filename: string ->",
-    "key_index: int >= -2; value_index: int >= -2; vocab_size: int >= -1 = -1; "
-    r"delimiter: string = '\t'; offset: int = 0",
-    shape=_from_text_file_shape,
-    kernel=_from_text_file,
-    effect=Effect.WRITES,
 )
