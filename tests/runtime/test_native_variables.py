@@ -123,3 +123,23 @@ def test_threads_keep_every_update_and_never_see_half_of_one():
 def test_an_absurd_size_is_refused():
     with pytest.raises(tf.errors.ResourceExhaustedError):
         tf.function(lambda x: x[:, None] * x[None])(tf.ones(2**22))
+
+
+def test_an_unshared_variable_stays_where_it_is(jit):
+    variable = tf.Variable(tf.zeros(100_000))
+    step = tf.function(lambda: variable.assign_add(tf.ones(100_000), read_value=False))
+    addresses = []
+    for _ in range(3):
+        step()
+        addresses.append(np.asarray(variable).ctypes.data)
+    assert addresses[1] == addresses[2]
+
+
+def test_a_false_static_shape_never_reaches_native_code():
+    @tf.function
+    def function(x):
+        short = tf.numpy_function(lambda x: x[:2], [x], tf.float32)
+        short.set_shape([100_000])
+        return tf.reduce_sum(short * 2)
+
+    assert float(function(tf.ones(100_000))) == 4

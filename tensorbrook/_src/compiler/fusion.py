@@ -109,6 +109,11 @@ class Group:
     def has_rows(self) -> bool:
         return any(self.members.values())
 
+    def is_flat(self) -> bool:
+        """Whether its loop could be a single row."""
+        cuts = set().union(*map(_cuts, self.members))
+        return not self.has_rows() and cuts <= {self.layout.total}
+
     def reads(self) -> Iterator[View]:
         """What it reads from outside, including the memory that a PUT goes on to change."""
         for primitive in (*self.members, *filter(None, [self.product])):

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tensorbrook._src.compiler.fusion import Group, is_split_reduction, iterated
-from tensorbrook._src.compiler.primitives import Kind, Primitive, View
+from tensorbrook._src.compiler.primitives import Extents, Kind, Primitive, View
 from tensorbrook._src.core.dtypes import DType
 
 # From a primitive to the slot of its array, and its byte offset in that.
@@ -58,9 +58,9 @@ class LoopKernel(NamedTuple):
 
 
 class _Translator:
-    def __init__(self, group: Group, locate: Locate) -> None:
+    def __init__(self, group: Group, locate: Locate, extents: Extents) -> None:
         self.group, self.locate = group, locate
-        self.extents = group.layout.extents()
+        self.extents = extents
         self.words: list[int] = []
         self.instructions: list[Instruction] = []
         self._known: dict[Hashable, int] = {}
@@ -158,14 +158,14 @@ class _Translator:
             self._emit(Instruction("store", member.dtype, per_row, value, access))
 
 
-def to_loop(group: Group, locate: Locate) -> tuple[LoopKernel, list[int]]:
+def to_loop(group: Group, locate: Locate, extents: Extents) -> tuple[LoopKernel, list[int]]:
     """The kernel for a group's members, and its argument words."""
-    translator = _Translator(group, locate)
+    translator = _Translator(group, locate, extents)
     for member, per_row in reversed(group.members.items()):
         translator.add(member, per_row)
     for member in group.stored:
         translator.store(member)
-    *rows, columns = translator.extents
+    *rows, columns = extents
     # A lone row is as long as the batch makes it, and so must not shape the code.
     multiple = math.gcd(columns, 64) if rows else 1
     instructions = tuple(translator.instructions)

@@ -8,8 +8,8 @@ from collections.abc import Collection, Sequence
 from tensorbrook._src.compiler.fusion import Group
 from tensorbrook._src.compiler.primitives import SOURCES, Kind, Primitive
 from tensorbrook._src.compiler.schedule import can_overwrite, owner
+from tensorbrook._src.core.allocation import ALIGNMENT
 
-ALIGNMENT = 64
 _PAGE = 4096
 
 

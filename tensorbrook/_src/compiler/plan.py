@@ -10,9 +10,10 @@ from tensorbrook._src.compiler.cpu.steps import Step, make_step
 from tensorbrook._src.compiler.cpu.target import Target
 from tensorbrook._src.compiler.fusion import Group, fuse
 from tensorbrook._src.compiler.lowering.table import lower
-from tensorbrook._src.compiler.memory import ALIGNMENT, plan_arena
+from tensorbrook._src.compiler.memory import plan_arena
 from tensorbrook._src.compiler.primitives import Extents, Kind, Primitive, View
 from tensorbrook._src.compiler.schedule import owner, schedule
+from tensorbrook._src.core.allocation import ALIGNMENT
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Array
 from tensorbrook._src.graph.graph import Graph

@@ -129,11 +129,7 @@ class _Optimizer:
         with _locked(cells):
             touched, values = self._new_rows([cell.read() for cell in cells], rest, indices, flags)
             for cell, rows in zip(cells, values, strict=True):
-                array = cell.take()
-                try:
-                    array[touched] = rows
-                finally:
-                    cell.array = array
+                cell.edit(lambda array, rows=rows: array.__setitem__(touched, rows))
 
     def update(self, *inputs: Tensor) -> Any:
         return self.formula(ON_TENSORS, *inputs)[0]

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-import sys
 import threading
+import types
+import weakref
 from collections.abc import Callable
+from sys import getrefcount
 from typing import Any
 
 import numpy as np
 
 from tensorbrook._src.core import errors, shapes
+from tensorbrook._src.core.allocation import aligned_empty
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Array, Fact, HandleData, Opaque
 from tensorbrook._src.core.op import Effect, define, no_gradient
@@ -18,13 +21,11 @@ from tensorbrook._src.core.shapes import Shape, format_shape
 from tensorbrook._src.ops import building, rules
 
 
-def _references(array: Any) -> int:
-    return sys.getrefcount(array)
-
-
 def _count_for_sole_owner() -> int:
-    array = np.empty(0)
-    return _references(array)
+    """What `getrefcount` gives for an object that one attribute and one local name hold."""
+    holder = types.SimpleNamespace(array=np.empty(0))
+    array = holder.array
+    return getrefcount(array)
 
 
 _SOLE_OWNER = _count_for_sole_owner()
@@ -36,54 +37,65 @@ class VariableCell(Opaque):
     """The current value of a variable.
 
     Reads share the array and take no lock. So a writer that wants to change it in place holds
-    `lock` and `take`s the array out; readers who find it gone wait for the lock.
+    `lock` and `take`s the array; readers who find it taken wait for the lock.
     """
 
-    __slots__ = ("array", "handle_data", "lock")
+    __slots__ = ("_aligned", "array", "handle_data", "is_taken", "lock")
     handle_data: HandleData
 
     def __init__(self, array: Array | None, shape: Shape, dtype: DType) -> None:
         self.array = array
         self.handle_data = HandleData(shape, dtype)
         self.lock = threading.RLock()
+        self.is_taken = False
+        # The array that `take` last made, if the value is still that one.
+        self._aligned: Callable[[], Array | None] = lambda: None
 
     def read(self) -> Array:
+        # In this order: either a writer sees our reference, or we see its flag.
         array = self.array
-        if array is None:
+        if self.is_taken:
+            del array
             with self.lock:
                 array = self.array
-            if array is None:
-                raise errors.FailedPreconditionError(None, None, "The variable has no value yet")
+        if array is None:
+            raise errors.FailedPreconditionError(None, None, "The variable has no value yet")
         return array
 
     def write(self, array: Array) -> None:
         with self.lock:
             self.array = array
 
-    def take(self) -> Array:
-        """Removes the value, as a row-major array that nothing else can see.
+    def take(self, aligned: bool = False) -> Array:
+        """The value, as a row-major array that nothing else can see, and so may be written to.
 
         This alone decides whether an update is in place: the array is copied if any tensor or view
-        shares it. The caller holds `lock`, and sets `array` again before it lets go.
+        shares it. The caller holds `lock`, and clears `is_taken` before it lets go.
         """
-        array = self.read()
-        try:
-            self.array = None
-            if array.base is None and _references(array) == _SOLE_OWNER and array.flags.carray:
+        self.is_taken = True
+        array = self.array
+        if array is not None and getrefcount(array) == _SOLE_OWNER:
+            base = array.base
+            if array is self._aligned():
+                if getrefcount(base) == _SOLE_OWNER:  # Views of a view refer to its base.
+                    return array
+            elif base is None and not aligned and array.flags.carray:
                 return array
-            return array.copy()
-        except BaseException:
-            self.array = array
-            raise
+        old = self.read()
+        new = old.copy() if old.dtype.hasobject else aligned_empty(old.shape, old.dtype)
+        new[...] = old
+        self.array = new
+        if new.base is not None:
+            self._aligned = weakref.ref(new)
+        return new
 
     def edit(self, change: Callable[[Array], object]) -> None:
         """Lets `change` write into the value. It must raise, if at all, before it writes."""
         with self.lock:
-            array = self.take()
             try:
-                change(array)
+                change(self.take())
             finally:
-                self.array = array
+                self.is_taken = False
 
     def combine(self, function: np.ufunc, operand: Array) -> None:
         """Replaces the value with `function(value, operand)`."""
@@ -102,7 +114,7 @@ class VariableCell(Opaque):
 
     def _is_shared(self) -> bool:
         array = self.array
-        return _references(array) > _SOLE_OWNER + 1
+        return getrefcount(array) > _SOLE_OWNER
 
 
 def contents(resource: Fact, dtype: DType | None = None) -> Shape:

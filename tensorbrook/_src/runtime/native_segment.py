@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,9 +11,11 @@ from tensorbrook._src.compiler.cpu import llvm
 from tensorbrook._src.compiler.cpu.executor import StepWord
 from tensorbrook._src.compiler.cpu.ir import KERNEL_NAME
 from tensorbrook._src.compiler.cpu.matmul_kernel import MatmulWords
-from tensorbrook._src.compiler.memory import ALIGNMENT
 from tensorbrook._src.compiler.plan import Plan, make_plan
+from tensorbrook._src.core import errors
+from tensorbrook._src.core.allocation import aligned_empty
 from tensorbrook._src.core.facts import Array
+from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.graph.graph import Node, SymbolicTensor
 from tensorbrook._src.passes.variables import to_pure_graph
 from tensorbrook._src.runtime import native_code, thread_pool
@@ -23,7 +24,14 @@ from tensorbrook._src.runtime.interpreter import Interpreter, node_task
 _FOLLOWER_WORD = MatmulWords._fields.index("loop_kernel")
 
 
-def _dense(array: Array) -> Array:
+class _UnexpectedInputError(Exception):
+    """An array is not what the graph said: `set_shape` or a Python function misled it."""
+
+
+def _dense(array: Array, shape: Shape, dtype: np.dtype[Any]) -> Array:
+    """The array as native code will address it."""
+    if array.shape != shape or array.dtype != dtype:
+        raise _UnexpectedInputError
     flags = array.flags
     return array if flags.c_contiguous and flags.aligned else array.copy()
 
@@ -31,9 +39,9 @@ def _dense(array: Array) -> Array:
 class _Linked:
     """A plan with its machine code: the table of steps that the native executor walks."""
 
-    def __init__(self, plan: Plan, written: list[int], threads: int) -> None:
-        self.plan, self.written = plan, written
-        self.constants = [_dense(constant) for constant in plan.constants]
+    def __init__(self, plan: Plan, threads: int) -> None:
+        self.plan = plan
+        self.constants = [np.require(constant, requirements="CA") for constant in plan.constants]
         self.allocations = [(shape, dtype.numpy) for shape, dtype in plan.allocations]
         self.threads = threads if any(step.tasks > 1 for step in plan.steps) else 1
         self.arena_bytes = plan.arena + self.threads * plan.scratch
@@ -46,13 +54,81 @@ class _Linked:
             words += StepWord.SIZE + len(own), self._address(step.kernel), step.tasks
             words += step.rows, step.columns, step.row_block, step.column_block, *own
         self._table = np.array(words, np.int64)
-        self.table_address = self._table.ctypes.data
-        self.run_arrays = native_code.executor().run_arrays
+        self._table_address = self._table.ctypes.data
+        self._run_arrays = native_code.executor().run_arrays
 
     def _address(self, kernel: native_code.Kernel) -> int:
         if kernel not in self._code:
             self._code[kernel] = native_code.load_kernel(kernel, llvm.host())
         return self._code[kernel].address(KERNEL_NAME)
+
+    def run(self, slots: list[Any]) -> bool:
+        """Whether all checks passed."""
+        pool = thread_pool.pool_address(self.threads) if self.threads > 1 else None
+        return not self._run_arrays(self._table_address, tuple(slots), len(slots), pool)
+
+
+class _Binding:
+    """Moves a call's tensors and variables into the slots of one plan, and its results out."""
+
+    def __init__(
+        self, linked: _Linked, inputs: Sequence[SymbolicTensor], written: list[int]
+    ) -> None:
+        self.linked, self._written = linked, written
+        plan = linked.plan
+        kinds: list[list[tuple[int, Shape, np.dtype[Any]]]] = [[], [], [], []]
+        self._tensors, self._read, self._replaced, self._overwritten = kinds
+        for position, tensor in enumerate(inputs):
+            shape, dtype = tensor.fact.handle or (tensor.fact.shape, tensor.dtype)
+            kind = bool(tensor.fact.handle) + (position in written) + (position in plan.overwritten)
+            kinds[kind].append((position, shape, dtype.numpy))
+        count = len(plan.results) - len(written)
+        self._results = plan.results[:count]
+        self._new_values = [
+            (position, *result)
+            for position, result in zip(written, plan.results[count:], strict=True)
+            if position not in plan.overwritten
+        ]
+
+    def run(self, arena: Array, values: Sequence[Any]) -> list[Any] | None:
+        """The results; None if a check failed, and then no variable has changed."""
+        linked = self.linked
+        slots = [arena, *values, *linked.constants]
+        for shape, dtype in linked.allocations:
+            slots.append(np.empty(shape, dtype))
+        for position, shape, dtype in self._tensors:
+            slots[position + 1] = _dense(values[position], shape, dtype)
+        # Reads may wait for another thread's lock, so they come before we take any.
+        for position, shape, dtype in self._read:
+            slots[position + 1] = _dense(values[position].read(), shape, dtype)
+        if not (self._run_locked(values, slots) if self._written else linked.run(slots)):
+            return None
+        return [
+            slots[slot] if shape is None else slots[slot].reshape(shape)
+            for slot, shape in self._results
+        ]
+
+    def _run_locked(self, cells: Sequence[Any], slots: list[Any]) -> bool:
+        held = []
+        try:
+            for cell in sorted([cells[position] for position in self._written], key=id):
+                cell.lock.acquire()
+                held.append(cell)
+            for position, shape, dtype in self._replaced:
+                slots[position + 1] = _dense(cells[position].read(), shape, dtype)
+            for position, shape, _ in self._overwritten:
+                slots[position + 1] = array = cells[position].take(aligned=True)
+                if array.shape != shape:
+                    raise _UnexpectedInputError
+            if not self.linked.run(slots):
+                return False
+            for position, slot, shape in self._new_values:
+                cells[position].array = slots[slot] if shape is None else slots[slot].reshape(shape)
+            return True
+        finally:
+            for cell in held:
+                cell.is_taken = False
+                cell.lock.release()
 
 
 class NativeSegment:
@@ -74,94 +150,52 @@ class NativeSegment:
         # Shared by all plans of a function. Each call in progress has taken one out.
         self._arenas = arenas
         self._variables = [p for p, tensor in enumerate(inputs) if tensor.fact.handle]
-        self._tensors = [p for p, tensor in enumerate(inputs) if not tensor.fact.handle]
         self._may_alias = may_alias and len(self._variables) > 1
-        self._by_aliasing: dict[tuple[int, ...], _Linked] = {}
-        self._linked = self._link(tuple(range(len(inputs))))
+        self._by_aliasing: dict[tuple[int, ...], _Binding] = {}
+        self._distinct = self._bind(tuple(range(len(inputs))))
 
     @property
     def plan(self) -> Plan:
-        return self._linked.plan
+        return self._distinct.linked.plan
 
-    def _link(self, same_as: tuple[int, ...]) -> _Linked:
+    def _bind(self, same_as: tuple[int, ...]) -> _Binding:
         if same_as not in self._by_aliasing:
             graph, written = to_pure_graph(self._nodes, self._inputs, self._outputs, same_as)
             updates = dict(enumerate(written, len(self._outputs)))
             threads = thread_pool.thread_count()
-            plan = make_plan(graph, updates, llvm.host(), threads)
-            self._by_aliasing[same_as] = _Linked(plan, written, threads)
+            linked = _Linked(make_plan(graph, updates, llvm.host(), threads), threads)
+            self._by_aliasing[same_as] = _Binding(linked, self._inputs, written)
         return self._by_aliasing[same_as]
 
-    @functools.cached_property
-    def _interpreter(self) -> Interpreter:
-        return Interpreter([node_task(node) for node in self._nodes], self._inputs, self._outputs)
+    def _binding_for(self, values: Sequence[Any]) -> _Binding:
+        first = {id(values[position]): position for position in reversed(self._variables)}
+        if len(first) == len(self._variables):
+            return self._distinct
+        return self._bind(tuple(first.get(id(value), p) for p, value in enumerate(values)))
 
     def __call__(self, *values: Any) -> list[Any]:
-        linked = self._linked
-        if self._may_alias and len({id(values[p]) for p in self._variables}) < len(self._variables):
-            first: dict[int, int] = {}
-            same_as = list(range(len(values)))
-            for position in self._variables:
-                same_as[position] = first.setdefault(id(values[position]), position)
-            linked = self._link(tuple(same_as))
+        binding = self._binding_for(values) if self._may_alias else self._distinct
         try:
             arena = self._arenas.pop()
         except IndexError:
             arena = None
-        if arena is None or arena.size < linked.arena_bytes:
+        if arena is None or arena.size < binding.linked.arena_bytes:
             del arena  # Freed before its successor is made.
-            arena = thread_pool.aligned_bytes(linked.arena_bytes, ALIGNMENT)
-        slots = [arena, *values, *linked.constants]
-        for shape, dtype in linked.allocations:
-            slots.append(np.empty(shape, dtype))
-        for position in self._tensors:
-            slots[position + 1] = _dense(values[position])
-        results = (
-            self._run_with_variables(linked, values, slots)
-            if self._variables
-            else self._run(linked, slots)
-        )
-        self._arenas.append(arena)
-        return self._interpreter.run(values) if results is None else results
-
-    def _run(self, linked: _Linked, slots: list[Any]) -> list[Any] | None:
-        pool = thread_pool.pool_address(linked.threads) if linked.threads > 1 else None
-        if linked.run_arrays(linked.table_address, tuple(slots), len(slots), pool):
-            return None
-        return [
-            slots[slot] if shape is None else slots[slot].reshape(shape)
-            for slot, shape in linked.plan.results
-        ]
-
-    def _run_with_variables(
-        self, linked: _Linked, cells: Sequence[Any], slots: list[Any]
-    ) -> list[Any] | None:
-        written, overwritten = linked.written, linked.plan.overwritten
-        # Reads may wait for another thread's lock, so they come before we take any; and locks are
-        # taken in one order everywhere.
-        for position in self._variables:
-            if position not in written:
-                slots[position + 1] = _dense(cells[position].read())
-        held = []
+            arena = _new_arena(binding.linked.arena_bytes)
         try:
-            for cell in sorted([cells[position] for position in written], key=id):
-                cell.lock.acquire()
-                held.append(cell)
-            for position in written:
-                cell = cells[position]
-                slots[position + 1] = (
-                    cell.take() if position in overwritten else _dense(cell.read())
-                )
-            results = self._run(linked, slots)
-            if results is not None:
-                count = len(self._outputs)
-                for position, array in zip(written, results[count:], strict=True):
-                    cells[position].array = array
-                del results[count:]
-            return results
-        finally:
-            for position in overwritten:
-                if cells[position].array is None and type(slots[position + 1]) is np.ndarray:
-                    cells[position].array = slots[position + 1]
-            for cell in held:
-                cell.lock.release()
+            results = binding.run(arena, values)
+        except _UnexpectedInputError:
+            results = None
+        self._arenas.append(arena)
+        if results is None:
+            tasks = [node_task(node, recheck=True) for node in self._nodes]
+            return Interpreter(tasks, self._inputs, self._outputs).run(values)
+        return results
+
+
+def _new_arena(size: int) -> Array:
+    try:
+        return aligned_empty((size,))
+    except MemoryError:
+        message = f"Out of memory: a step needs {size:,} bytes for its intermediate values."
+        raise errors.ResourceExhaustedError(None, None, message) from None

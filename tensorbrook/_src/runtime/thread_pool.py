@@ -12,7 +12,7 @@ import numpy as np
 
 from tensorbrook._src.compiler.cpu.executor import WORDS_PER_LINE, PoolWord
 from tensorbrook._src.core import settings
-from tensorbrook._src.core.facts import Array
+from tensorbrook._src.core.allocation import aligned_empty
 from tensorbrook._src.runtime import native_code
 
 _QUOTA_FILES = (
@@ -43,12 +43,6 @@ def thread_count() -> int:
     return settings.thread_count or _usable_cores()
 
 
-def aligned_bytes(size: int, alignment: int) -> Array:
-    memory = np.empty(size + alignment, np.uint8)
-    start = -memory.ctypes.data % alignment
-    return memory[start : start + size]
-
-
 # By thread count, which changes only if the user sets it after first use.
 _pools: dict[int, int] = {}
 if hasattr(os, "register_at_fork"):
@@ -58,8 +52,7 @@ if hasattr(os, "register_at_fork"):
 def pool_address(threads: int) -> int:
     """The native pool, whose threads start on first use."""
     if threads not in _pools:
-        line = 8 * WORDS_PER_LINE
-        memory = aligned_bytes(8 * PoolWord.SHARES + threads * line, line)
+        memory = aligned_empty((PoolWord.SHARES + threads * WORDS_PER_LINE,), np.int64)
         memory[:] = 0
         # Its threads outlive the interpreter's last collection.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(memory))

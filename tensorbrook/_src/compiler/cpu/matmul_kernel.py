@@ -21,8 +21,13 @@ STRIP_ROWS = 6
 _STRIP_HEIGHTS = (2, 4, STRIP_ROWS)
 _UNROLL = 4
 _CACHE_LINE = 64
-# Scratch memory starts with the number of the block of B that is packed there.
-PACKED_B_OFFSET = _CACHE_LINE
+# How many of the following loop's arrays are fetched ahead.
+STREAMS = 5
+_HINTS = 32
+# Scratch memory holds the number of the block of B that is packed, an `_Ahead`, the hints,
+# and then that block.
+_HINTS_OFFSET = _CACHE_LINE
+PACKED_B_OFFSET = _HINTS_OFFSET + 8 * _HINTS
 
 
 class MatmulKernel(NamedTuple):
@@ -30,7 +35,11 @@ class MatmulKernel(NamedTuple):
 
 
 class MatmulWords(NamedTuple):
-    """The argument words. Each batch axis adds three: its extent, and its strides in A and B."""
+    """The first argument words.
+
+    Then come, for each batch axis, its extent and its strides in A and B; for each stream, its slot
+    and offset; and the words of the loop that follows.
+    """
 
     a_slot: Any
     a_offset: Any
@@ -50,11 +59,43 @@ class MatmulWords(NamedTuple):
     packed_rows: Any  # How many rows of A are packed at a time; 0 if it is read where it is.
     packed_a_offset: Any  # In scratch memory, as is the next.
     loop_scratch_offset: Any
-    loop_kernel: Any  # Its address, or 0. Its own words follow the batch axes.
+    strips_per_task: Any
+    b_lines_ahead: Any  # How many lines of the next block of B each tile fetches.
+    loop_is_flat: Any  # Whether it takes all of C as one row.
+    loop_kernel: Any  # Its address, or 0.
 
 
 _A_WORD, _B_WORD, _C_WORD = (MatmulWords._fields.index(f"{name}_slot") for name in "abc")
 _BATCH_WORD = len(MatmulWords._fields)
+_STREAM_WORD = _BATCH_WORD + 3 * MATMUL_BATCH_AXES
+
+
+class _Strip(NamedTuple):
+    a: Value
+    scratch: Value
+    c: Value
+    adds: Value  # Whether C already holds the sums over earlier blocks of depth.
+    rows: Value
+    columns: Value
+    depth: Value
+    row_stride: Value
+    step: Value  # In A, along depth.
+    panel_stride: Value
+    c_stride: Value
+
+
+class _Ahead(NamedTuple):
+    """What a strip fetches for later ones. Memory, above all another core's, is slow, and would
+    otherwise sit idle while the strip multiplies. These words follow the first of scratch memory.
+    """
+
+    a: Value
+    a_panel_stride: Value  # Successive panels fetch different parts of A.
+    a_step: Value
+    b: Value
+    b_lines: Value  # For each panel.
+    b_line_stride: Value
+    b_column_stride: Value
 
 
 def _read_words(words: Value) -> MatmulWords:
@@ -96,6 +137,10 @@ class _Emitter:
     def at(self, pointer: Value, index: Any) -> Value:
         return pointer.offset(self.scalar, index)
 
+    def _place(self, column: Value, panel_stride: Value) -> Value:
+        """Where a column of a packed block of B starts."""
+        return column // self.width * panel_stride + column % self.width
+
     def emit(self) -> str:
         self._pack_b()
         self._pack_a()
@@ -111,7 +156,7 @@ class _Emitter:
             b, packed, depth, columns, depth_stride, column_stride, panel_stride = arguments
 
             def place(k: Value, column: Value) -> Value:
-                return self.at(packed, column // width * panel_stride + k * width + column % width)
+                return self.at(packed, self._place(column, panel_stride) + k * width)
 
             def copy_singly(first_k: Any, first_column: Any, end_column: Any) -> None:
                 for column in code.range(first_column, end_column):
@@ -163,98 +208,144 @@ class _Emitter:
                     value = self.at(source, row * row_stride).load(self.scalar)
                     self.at(destination, (row - within) * depth + within).store(value)
 
+    def _tile(self, strip: _Strip, height: int, column: Value, vectors: int, is_last: bool) -> None:
+        """Multiplies a strip by `vectors` vectors of columns. The last tile may be partly real."""
+        code, width, lanes = self.code, self.width, self.lanes
+        panel = self.at(
+            strip.scratch.offset(I8, PACKED_B_OFFSET), self._place(column, strip.panel_stride)
+        )
+        # A missing last row is stood in for by the one before, which stores the same values.
+        picks = [*map(code.index, range(height - 1)), strip.rows - 1]
+        a_rows = [self.at(strip.a, row * strip.row_stride) for row in picks]
+        corners = [self.at(strip.c, row * strip.c_stride + column) for row in picks]
+        line_ends = range(self.line - 1, vectors * lanes + self.line - 1, self.line)
+        for corner in corners:
+            for end in line_ends:
+                self.at(corner, end).prefetch(for_writing=True)
+        sums = [[Variable(code.constant(self.vector, 0)) for _ in range(vectors)] for _ in picks]
+
+        def multiply(k: Value, offset: int) -> None:
+            start = self.at(self.at(panel, k * width), offset * width)
+            right = [self.at(start, v * lanes).load(self.vector) for v in range(vectors)]
+            position = (k + offset) * strip.step
+            for row, totals in zip(a_rows, sums, strict=True):
+                left = self.at(row, position).load(self.scalar).splat(lanes)
+                for total, vector in zip(totals, right, strict=True):
+                    total.set(left.multiply_add(vector, total.get()))
+
+        done = code.index(0)
+        if height == STRIP_ROWS and not is_last:
+            ahead = _Ahead(*(strip.scratch.word(1 + i) for i in range(len(_Ahead._fields))))
+            next_a, next_b = (each.convert("inttoptr", "ptr") for each in (ahead.a, ahead.b))
+            for line in code.range(0, ahead.b_lines):
+                self.at(
+                    next_b, column * ahead.b_column_stride + line * ahead.b_line_stride
+                ).prefetch()
+            upcoming = self.at(next_a, column // width % height * ahead.a_panel_stride)
+            hints, done = strip.scratch.offset(I8, _HINTS_OFFSET), strip.depth & -_UNROLL
+            for k in code.range(0, done, _UNROLL):
+                self.at(upcoming, k * ahead.a_step).prefetch()
+                hinted = corners[0].offset(I8, hints.word(k // _UNROLL % _HINTS))
+                for end in line_ends:
+                    self.at(hinted, end).prefetch()
+                for offset in range(_UNROLL):
+                    multiply(k, offset)
+        for k in code.range(done, strip.depth):
+            multiply(k, 0)
+
+        masks: list[Value | None] = [None] * vectors
+        if is_last:
+            masks[-1] = code.first_lanes(strip.columns - column - (vectors - 1) * lanes, lanes)
+        cells = [
+            (total, self.at(corner, v * lanes), masks[v])
+            for totals, corner in zip(sums, corners, strict=True)
+            for v, total in enumerate(totals)
+        ]
+        with code.when(strip.adds):
+            for total, address, mask in cells:
+                total.set(total.get() + address.load(self.vector, mask))
+        for total, address, mask in cells:
+            address.store(total.get(), mask)
+
     def _strip(self, height: int) -> None:
         """Multiplies `height` rows, or one fewer, by all panels."""
-        code, width = self.code, self.width
+        code = self.code
         with code.function(f"strip{height}", [PTR, PTR, PTR, I1, *[I64] * 7]) as arguments:
-            a, packed, c, adds, rows, columns, depth, row_stride, step, panel_stride, c_stride = (
-                arguments
-            )
-            # A missing last row is stood in for by the one before, which stores the same values.
-            picks = [*map(code.index, range(height - 1)), rows - 1]
-            a_rows = [self.at(a, row * row_stride) for row in picks]
-            c_rows = [self.at(c, row * c_stride) for row in picks]
+            strip = _Strip(*arguments)
+            whole = strip.columns & -self.width
+            for column in code.range(0, whole, self.width):
+                self._tile(strip, height, column, self.width // self.lanes, is_last=False)
+            for column in code.range(whole, strip.columns, 2 * self.lanes):
+                is_wide = strip.columns - column > self.lanes
+                with code.when(is_wide):
+                    self._tile(strip, height, column, 2, is_last=True)
+                with code.when(~is_wide):
+                    self._tile(strip, height, column, 1, is_last=True)
 
-            def tile(panel: Value, column: Value, vectors: int, mask: Value | None) -> None:
-                corners = [self.at(row, column) for row in c_rows]
-                for corner in corners:
-                    for ahead in range(0, vectors * self.lanes, self.line):
-                        self.at(corner, ahead + self.line - 1).prefetch(for_writing=True)
-                zero = code.constant(self.vector, 0)
-                sums = [[Variable(zero) for _ in range(vectors)] for _ in picks]
-
-                def multiply(k: Value, offset: int) -> None:
-                    start = self.at(self.at(panel, k * width), offset * width)
-                    right = [
-                        self.at(start, v * self.lanes).load(self.vector) for v in range(vectors)
-                    ]
-                    position = (k + offset) * step
-                    for row, totals in zip(a_rows, sums, strict=True):
-                        left = self.at(row, position).load(self.scalar).splat(self.lanes)
-                        for total, vector in zip(totals, right, strict=True):
-                            total.set(left.multiply_add(vector, total.get()))
-
-                # Each panel fetches one row of the next strip of A, which is far from cache.
-                upcoming = self.at(a, (column // width % height + height) * row_stride)
-                unrolled = depth & -_UNROLL if mask is None else code.index(0)
-                for k in code.range(0, unrolled, _UNROLL) if mask is None else ():
-                    self.at(upcoming, k * step).prefetch()
-                    for offset in range(_UNROLL):
-                        multiply(k, offset)
-                for k in code.range(unrolled, depth):
-                    multiply(k, 0)
-                cells = [
-                    (total, self.at(corner, v * self.lanes))
-                    for totals, corner in zip(sums, corners, strict=True)
-                    for v, total in enumerate(totals)
-                ]
-                with code.when(adds):
-                    for total, address in cells:
-                        total.set(total.get() + address.load(self.vector, mask))
-                for total, address in cells:
-                    address.store(total.get(), mask)
-
-            panels = columns // width
-            for panel in code.range(0, panels):
-                tile(
-                    self.at(packed, panel * panel_stride), panel * width, width // self.lanes, None
-                )
-            for column in code.range(panels * width, columns, self.lanes):
-                start = self.at(packed, panels * panel_stride + column % width)
-                tile(start, column, 1, code.first_lanes(columns - column, self.lanes))
+    def _write_hints(self, words: Value, slots: Value, scratch: Value, finishes: Value) -> None:
+        """Lists how far from a tile of C lie the rows that the following loop needs with it."""
+        c = ir.array_address(words, slots, _C_WORD).convert("ptrtoint", "i64")
+        row_bytes = _read_words(words).columns * (self.scalar.bits // 8)
+        hints = scratch.offset(I8, _HINTS_OFFSET)
+        for stream in self.code.range(0, STREAMS):
+            start = ir.array_address(words.offset(I64, stream * 2), slots, _STREAM_WORD)
+            distance = finishes.select(start.convert("ptrtoint", "i64") - c, 0)
+            for row in range(STRIP_ROWS):
+                hints.offset(I64, stream * STRIP_ROWS + row).store(distance + row_bytes * row)
+        for spare in range(STREAMS * STRIP_ROWS, _HINTS):
+            hints.offset(I64, spare).store(self.code.index(0))
 
     def _block(self) -> None:
         """Multiplies some rows of A by a packed block of B. `first_row` spans the batch."""
         code = self.code
-        with code.function("block", [PTR, PTR, PTR, PTR, *[I64] * 6]) as arguments:
-            words, slots, scratch, a, first_row, height, first_column, columns, k, depth = arguments
+        with code.function("block", [*[PTR] * 5, *[I64] * 7]) as arguments:
+            words, slots, scratch, a, next_b, *sizes = arguments
+            first_row, height, first_column, columns, k, depth, b_lines = sizes
             w = _read_words(words)
             c = self.at(ir.array_address(words, slots, _C_WORD), first_column)
-            packed_b = scratch.offset(I8, PACKED_B_OFFSET)
             packed_a, packs = scratch.offset(I8, w.packed_a_offset), w.packed_rows > 0
             with code.when(packs):
-                code.call(
-                    VOID, "pack_a", a, packed_a, height, depth, w.a_row_stride, w.a_depth_stride
-                )
+                strides = w.a_row_stride, w.a_depth_stride
+                code.call(VOID, "pack_a", a, packed_a, height, depth, *strides)
             row_stride = packs.select(1, w.a_row_stride)
             step = packs.select(STRIP_ROWS, w.a_depth_stride)
             finishes = (k + depth).equals(w.depth) & w.loop_kernel.differs(0)
-            follower = w.loop_kernel.convert("inttoptr", "ptr")
-            follower_words = words.offset(I64, _BATCH_WORD + 3 * MATMUL_BATCH_AXES)
+            self._write_hints(words, slots, scratch, finishes)
+            follower, is_flat = w.loop_kernel.convert("inttoptr", "ptr"), w.loop_is_flat > 0
+            follower_words = words.offset(I64, _STREAM_WORD + 2 * STREAMS)
             memory = follower_words, slots, scratch.offset(I8, w.loop_scratch_offset)
             for offset in code.range(0, height, STRIP_ROWS):
                 row, rows = first_row + offset, (height - offset).at_most(STRIP_ROWS)
-                strip = packs.select(
+                left = packs.select(
                     self.at(packed_a, offset * depth), self.at(a, offset * row_stride)
                 )
-                operands = strip, packed_b, self.at(c, row * w.columns), k > 0
-                sizes = rows, columns, depth, row_stride, step, w.panel_stride, w.columns
+                operands = left, scratch, self.at(c, row * w.columns), k > 0
+                sizes = [rows, columns, depth, row_stride, step, w.panel_stride, w.columns]
+                rows_ahead = packs.select(w.packed_rows, STRIP_ROWS)
+                by_rows, number = w.b_column_stride.equals(1), row % w.rows // STRIP_ROWS
+                b_part = (
+                    number
+                    % w.strips_per_task
+                    * by_rows.select(b_lines * w.b_depth_stride, self.line)
+                )
+                ahead = _Ahead(
+                    self.at(a, (offset + rows_ahead) * w.a_row_stride).convert("ptrtoint", "i64"),
+                    packs.select(w.a_depth_stride, w.a_row_stride),
+                    w.a_depth_stride,
+                    self.at(next_b, b_part).convert("ptrtoint", "i64"),
+                    b_lines,
+                    by_rows.select(w.b_depth_stride, w.b_column_stride),
+                    w.b_column_stride,
+                )
+                for position, word in enumerate(ahead, 1):
+                    scratch.offset(I64, position).store(word)
                 for tall in _STRIP_HEIGHTS:
                     with code.when(((rows + 1) & -2).equals(tall)):
                         code.call(VOID, f"strip{tall}", *operands, *sizes)
                 with code.when(finishes):
+                    flat = code.index(0), code.index(1), row * columns, (row + rows) * columns
                     bounds = row, row + rows, first_column, first_column + columns
-                    code.call(I32, follower, *memory, *bounds)
+                    code.call(I32, follower, *memory, *map(is_flat.select, flat, bounds))
 
     def _operands(self, words: Value, slots: Value, matrix: Value) -> tuple[Value, Value]:
         """Where A and B start for one matrix of the batch."""
@@ -285,10 +376,23 @@ class _Emitter:
                     with code.when(scratch.load(I64).differs(number)):
                         code.call(VOID, "pack_b", corner, packed_b, depth, columns, *b_strides)
                         scratch.store(number)
+                    # After its last block, a thread most likely goes on to the next columns.
+                    next_b = (k + depth < w.depth).select(
+                        self.at(corner, depth * w.b_depth_stride),
+                        self.at(b, end_column * w.b_column_stride),
+                    )
                     for row in code.range(top, bottom, chunk):
                         source = self.at(a, (row - base) * w.a_row_stride + k * w.a_depth_stride)
-                        sizes = row, (bottom - row).at_most(chunk), first_column, columns, k, depth
-                        code.call(VOID, "block", words, slots, scratch, source, *sizes)
+                        sizes = (
+                            row,
+                            (bottom - row).at_most(chunk),
+                            first_column,
+                            columns,
+                            k,
+                            depth,
+                            w.b_lines_ahead,
+                        )
+                        code.call(VOID, "block", words, slots, scratch, source, next_b, *sizes)
             code.give(code.constant(I32, 0))
 
 

@@ -10,6 +10,7 @@ from tensorbrook._src.compiler.builder import MATMUL_BATCH_AXES
 from tensorbrook._src.compiler.cpu.loop_kernel import scratch_bytes
 from tensorbrook._src.compiler.cpu.matmul_kernel import (
     PACKED_B_OFFSET,
+    STREAMS,
     STRIP_ROWS,
     MatmulKernel,
     MatmulWords,
@@ -18,8 +19,8 @@ from tensorbrook._src.compiler.cpu.matmul_kernel import (
 from tensorbrook._src.compiler.cpu.target import Target
 from tensorbrook._src.compiler.fusion import CHEAP_OPS, Group, is_split_reduction, iterated
 from tensorbrook._src.compiler.loops import STRIDED, Access, Locate, LoopKernel, to_loop
-from tensorbrook._src.compiler.memory import ALIGNMENT
 from tensorbrook._src.compiler.primitives import Kind
+from tensorbrook._src.core.allocation import ALIGNMENT
 
 # Work is counted in simple operations on one element. Less than this is not worth handing over.
 _SMALLEST_TASK = 60_000
@@ -35,8 +36,10 @@ _PACKED_A_ROWS = 16 * STRIP_ROWS
 # A transposed A that spans less than this is read where it is.
 _SMALL_MATRIX_BYTES = 16 * 1024
 # The cost of packing an element of B, and of reading or packing one of A, in multiply-adds.
-_PACK_B_COST, _READ_A_COST, _PACK_A_COST = 8, 2, 12
+_PACK_B_COST, _READ_A_COST, _PACK_A_COST = 8, 4, 12
 _STRAGGLING = 0.3
+_MOST_LINES_AHEAD = 24
+_ROW_END_COST = 12
 
 
 class Step(NamedTuple):
@@ -68,8 +71,8 @@ def _round_up(number: int, multiple: int) -> int:
 def make_step(group: Group, locate: Locate, target: Target, threads: int) -> Step:
     if group.product is not None:
         return _product_step(group, locate, target, threads)
-    kernel, words = to_loop(group, locate)
-    *row_axes, columns = group.layout.extents()
+    *row_axes, columns = extents = group.layout.extents()
+    kernel, words = to_loop(group, locate, extents)
     rows = math.prod(row_axes)
     blocks = _loop_blocks(group, kernel, rows, columns, threads)
     return Step(kernel, words, rows, columns, *blocks, scratch_bytes(kernel, columns))
@@ -96,7 +99,9 @@ def _loop_blocks(
         return row_block, root.param
     if group.has_rows():
         return row_block, columns
-    column_block = _round_up(_ceil(columns, _ceil(tasks, _ceil(rows, row_block))), _COLUMN_GRAIN)
+    # Threads that write to the same rows contend for the lines between them, so there are few cuts.
+    parts = tasks if rows == 1 else _ceil(min(tasks, threads), _ceil(rows, row_block))
+    column_block = _round_up(_ceil(columns, parts), _COLUMN_GRAIN)
     if rows > 1 and columns * rows > _SMALLEST_TASK and _transposes(kernel):
         column_block = _COLUMN_GRAIN  # So that the lines that one row touches serve the next.
     return row_block, column_block
@@ -126,6 +131,12 @@ def _product_step(group: Group, locate: Locate, target: Target, threads: int) ->
     panel_stride = depth_block * width + ALIGNMENT // size
     packed_b = PACKED_B_OFFSET + column_block // width * panel_stride * size
     packed_a = _round_up(_PACKED_A_ROWS * depth_block * size, ALIGNMENT) if packs_a else 0
+    strips = _ceil(min(row_block, rows), STRIP_ROWS)
+    b_lines = min(_ceil(depth_block, strips), _MOST_LINES_AHEAD) if b.strides[-1] == 1 else width
+    if depth <= depth_block and (row_block != rows or column_block >= columns):
+        b_lines = 0  # The next task uses this block again, or one that cannot be guessed.
+    # A loop that treats all elements alike need not stop at the end of each row.
+    is_flat = column_block >= columns and group.is_flat()
     (a_slot, a_start), (b_slot, b_start) = locate(a.source), locate(b.source)
     fixed = MatmulWords(
         a_slot,
@@ -145,14 +156,20 @@ def _product_step(group: Group, locate: Locate, target: Target, threads: int) ->
         packed_rows=_PACKED_A_ROWS * packs_a,
         packed_a_offset=packed_b,
         loop_scratch_offset=packed_b + packed_a,
+        strips_per_task=strips,
+        b_lines_ahead=b_lines,
+        loop_is_flat=int(is_flat),
         loop_kernel=0,
     )
     words = [*fixed, *[1, 0, 0] * (MATMUL_BATCH_AXES - len(batch))]
     for axis, extent in enumerate(batch):
         words += extent, a.strides[axis], b.strides[axis]
+    words += itertools.chain(*_streams(group, locate))
     follower, scratch = None, packed_b + packed_a
     if group.members:
-        follower, follower_words = to_loop(group, locate)
+        follower, follower_words = to_loop(
+            group, locate, (product.size,) if is_flat else group.layout.extents()
+        )
         if column_block < columns:
             multiple = math.gcd(follower.column_multiple, width)
             follower = follower._replace(column_multiple=multiple)
@@ -160,6 +177,21 @@ def _product_step(group: Group, locate: Locate, target: Target, threads: int) ->
         scratch += scratch_bytes(follower, columns)
     kernel = MatmulKernel(product.dtype)
     return Step(kernel, words, matrices * rows, columns, row_block, column_block, scratch, follower)
+
+
+def _streams(group: Group, locate: Locate) -> list[tuple[int, int]]:
+    """The places of the arrays that the following loop walks just as it walks the product."""
+    product = group.product
+    assert product is not None
+    read = [view.source for member in group.members for view in member.operands if view.is_whole()]
+    outside = [source for source in read if source not in group.members]
+    places = dict.fromkeys(
+        locate(each)
+        for each in (*outside, *group.stored)
+        if (each.size, each.dtype.size) == (product.size, product.dtype.size)
+    )
+    places.pop(locate(product), None)
+    return [*places, *[locate(product)] * STREAMS][:STREAMS]
 
 
 def _product_blocks(
@@ -179,16 +211,17 @@ def _product_blocks(
     widest = max(_PACKED_B_BYTES // (depth_block * a.dtype.size) // width, 1) * width
     counts = [1] if group.has_rows() else [_ceil(columns, widest) - 1 + n for n in splits]
     column_blocks = {_round_up(_ceil(columns, count), width) for count in counts}
+    finer = range(1, min(2 * splits[-1], most_tasks) + 1)
     if matrices >= 2 * threads:
-        row_blocks = {rows * _ceil(matrices, 2 * splits[-1] - 1)}
+        row_blocks = {rows * _ceil(matrices, n) for n in finer}
     else:
-        row_blocks = {min(_round_up(_ceil(rows, n), STRIP_ROWS), rows) for n in splits}
+        row_blocks = {min(_round_up(_ceil(rows, n), STRIP_ROWS), rows) for n in finer}
 
     def duration(blocks: tuple[int, int]) -> float:
         tall, wide = blocks
         down, across = _ceil(matrices * rows, tall), _ceil(columns, wide)
         rounds = _ceil(down * across, threads)
-        task = tall * (wide + (_PACK_A_COST if packs_a else _READ_A_COST))
+        task = tall * (wide + _ROW_END_COST + (_PACK_A_COST if packs_a else _READ_A_COST))
         # With one block of depth, tasks that follow each other share their packed B.
         packings = _ceil(across * matrices, threads) if depth <= depth_block else rounds
         # Cores run unevenly, so the others wait for part of the last task.
