@@ -46,6 +46,11 @@ def dilations(tf, x):
     return tf.nn.convolution(flat[:, None], kernel[None], padding="VALID", dilations=[1, 2, 2])
 
 
+def exponential(tf, x):
+    square = tf.matmul(x, x, transpose_a=True)
+    return tf.linalg.expm(tf.stack([-square, square / 100]))
+
+
 def graph_def_of(tf, program):
     function = tf.function(lambda x: program(tf, x), autograph=False)
     with tf.Graph().as_default() as graph:
@@ -53,7 +58,7 @@ def graph_def_of(tf, program):
     return graph.as_graph_def()
 
 
-PROGRAMS = [calls, branches, loops, effects, dilations]
+PROGRAMS = [calls, branches, loops, effects, dilations, exponential]
 RUNS = [("y:0", {"x:0": X}), ("y:0", {"x:0": -X})]
 
 

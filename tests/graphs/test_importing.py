@@ -111,7 +111,8 @@ def test_an_op_that_we_lack_fails_only_when_reached(jit):
 
 def function(name, callee):
     return f"""function {{
-        signature {{ name: '{name}' input_arg {{ name: 'a' type: 1 }} output_arg {{ name: 'y' type: 1 }} }}
+        signature {{ name: '{name}'
+            input_arg {{ name: 'a' type: 1 }} output_arg {{ name: 'y' type: 1 }} }}
         node_def {{ name: 'n' op: '{callee}' input: 'a' {FLOAT * (callee == "Neg")} }}
         ret {{ key: 'y' value: 'n:y:0' }}
     }}"""

@@ -4,7 +4,14 @@ import numpy as np
 import pytest
 
 import tensorbrook
-from tests.graphs.support import assert_runs_alike, imported, old_graph, run_all, v1_of
+from tests.graphs.support import (
+    assert_runs_alike,
+    assert_same_results,
+    imported,
+    old_graph,
+    run_all,
+    v1_of,
+)
 
 pytestmark = pytest.mark.usefixtures("jit")
 X = np.float32([[1, -2, 3], [0.5, 0.25, -1]])
@@ -123,6 +130,39 @@ def test_a_tape_differentiates_an_old_loop(tf, v1):
         result = function(given)
     for _ in range(2):
         np.testing.assert_allclose(tape.gradient(result, given), expected, rtol=1e-5)
+
+
+def test_we_differentiate_imported_branches(tf, v1):
+    with old_graph(tf) as graph:
+        x, p = v1.placeholder("float32", [None, 3], "x"), v1.placeholder("bool", [], "p")
+        w = v1.get_variable("w", initializer=X)
+        y = tf.cond(p, lambda: tf.cond(x[0, 0] > 0, lambda: x * x * w, lambda: x), lambda: -x) * x
+        graph_def, theirs = graph.as_graph_def(), tf.gradients(y, [x, w])
+    ours = imported(tensorbrook, graph_def)
+    with ours.as_default():
+        y, x, w = (ours.get_tensor_by_name(tensor.name) for tensor in (y, x, w))
+        gradients = tensorbrook.gradients(y, [x, w])
+    feeds = [{"x:0": sign * X, "p:0": taken} for sign in (1, -1) for taken in (True, False)]
+
+    def results(library, source, fetches):
+        runs = [([each.name for each in fetches], given) for given in feeds]
+        return run_all(library, source.as_graph_def(), [("w/Assign", {}), *runs])
+
+    for library in (tensorbrook, tf):
+        assert_same_results(results(library, ours, gradients), results(tf, graph, theirs))
+
+
+def test_a_reference_goes_round_a_loop(tf, v1):
+    with old_graph(tf) as graph:
+        total = v1.get_variable("total", initializer=1.0)
+
+        def step(i, reference):
+            with tf.control_dependencies([v1.assign_add(reference, 2.0)]):
+                return i + 1, tf.raw_ops.RefIdentity(input=reference)
+
+        result = tf.while_loop(lambda i, reference: i < 3, step, (0, total._ref()))
+    assert {"RefMerge", "RefNextIteration", "RefExit"} < {op.type for op in graph.get_operations()}
+    check(tf, graph, [(total.initializer, {}), (list(result), {}), (total, {})])
 
 
 OPTIMIZERS = "GradientDescent Adam Adagrad Adadelta RMSProp Ftrl ProximalAdagrad"

@@ -39,7 +39,7 @@ def test_names(tf):
 def test_operations(tf):
     with tf.Graph().as_default() as graph:
         x = v1_of(tf).placeholder(tf.float32, [1, 2, 2, 1], "x")
-        with graph.control_dependencies([x]), graph.device("/job:a"), graph.device("/gpu:1"):
+        with graph.control_dependencies([x]), graph.device("/job:a"), tf.device("/gpu:1"):
             op = tf.raw_ops.MaxPool(input=x, ksize=[1] * 4, strides=[1] * 4, padding="SAME").op
             with tf.control_dependencies(None):
                 free = tf.no_op()
@@ -72,6 +72,23 @@ def test_only_edges_decide_what_runs(tf):
 
 
 @agrees
+def test_a_branch_may_give_an_operation(tf):
+    with tf.Graph().as_default(), v1_of(tf).Session() as session:
+        start, step, read = counter(tf)
+        wanted = v1_of(tf).placeholder(tf.bool, [])
+        handle = step.inputs[0]
+
+        def add_ten():
+            return tf.group(tf.raw_ops.AssignAddVariableOp(resource=handle, value=10.0))
+
+        branch = tf.cond(wanted, add_ten, tf.no_op)
+        start.run()
+        for each in (True, False, True):
+            session.run(branch, {wanted: each})
+        return read().eval()
+
+
+@agrees
 def test_assertions_are_operations(tf):
     with tf.Graph().as_default(), v1_of(tf).Session() as session:
         x = v1_of(tf).placeholder(tf.float32, [])
@@ -95,7 +112,7 @@ def test_feeds_and_fetches(tf):
             y.eval({product: [7, 8]}),
             session.run(y, {(scale, offset): (0, 4), x: [1]}),
             session.make_callable(y, [x, scale])([2], 2),
-            session.run([text, tf.strings.length(text)], {text: ["é"]}),
+            session.run([tf.identity(text), tf.strings.length(text)], {text: "é"}),
             type(session.run(scale)).__name__,
             [failure(session.run, y, feeds) for feeds in ({}, {x: 1}, {x: x}, {"z:0": 1})],
             [failure(session.run, fetch) for fetch in (None, 3, "z:0")],
@@ -116,6 +133,15 @@ def test_composite_feeds_and_fetches(tf):
             doubled.to_list(),
             session.run(tf.reduce_sum(ragged, 1), {ragged: doubled}),
         ]
+
+
+@agrees
+def test_tensors_marked_as_out_of_bounds(tf):
+    with tf.Graph().as_default() as graph, v1_of(tf).Session() as session:
+        one, two = tf.constant(1), tf.constant(2)
+        graph.prevent_feeding(one)
+        graph.prevent_fetching(two.op)
+        return failure(session.run, one, {one: 3}), graph.is_fetchable(two), graph.is_feedable(two)
 
 
 @agrees

@@ -13,7 +13,7 @@ from tensorbrook._src.version import TENSORFLOW_VERSION
 
 # Holds a `tensorflow.py` that calls `replace_tensorflow`. Child processes find that file first.
 _SEARCH_PATH = os.path.join(os.path.dirname(os.path.abspath(__file__)), "search_path")
-_PRIVATE_PACKAGES = ("tensorflow.python", "tensorflow.core", "tensorflow.compiler")
+_PRIVATE_PACKAGES = ("tensorflow.python", "tensorflow.compiler")
 
 
 class _AliasImporter:
@@ -39,6 +39,10 @@ def _counterpart(name: str) -> ModuleType | None:
     parent_name, _, child = name.rpartition(".")
     if not parent_name:
         return importlib.import_module("tensorbrook")
+    if name.split(".")[1] == "core":
+        from tensorbrook._src.compat.proto_modules import proto_module
+
+        return proto_module(name)
     parent = importlib.import_module(parent_name)
     module = getattr(parent, child, None)
     if isinstance(module, ModuleType):

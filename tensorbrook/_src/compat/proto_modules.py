@@ -9,15 +9,16 @@ from tensorbrook._src.formats.protos import messages
 
 
 @functools.cache
-def proto_module(name: str) -> ModuleType | None:
+def proto_module(name: str) -> ModuleType:
     """The module of messages, or the package of such modules, that has this full name."""
     path = name.removeprefix("tensorflow.")
     module = ModuleType(name)
     module.__file__ = __file__
     if path in messages.SCHEMAS:
         vars(module).update(messages.module_members(path))
-    elif path.split(".")[0] == "core" and any(k.startswith(f"{path}.") for k in messages.SCHEMAS):
+    elif any(known.startswith(f"{path}.") for known in messages.SCHEMAS):
         module.__path__ = []
     else:
-        return None
+        message = f"{name} is private to TensorFlow, and tensorbrook does not implement it."
+        raise ModuleNotFoundError(message, name=name)
     return module

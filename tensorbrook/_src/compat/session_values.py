@@ -103,6 +103,8 @@ class Fetches:
         except (TypeError, ValueError, KeyError) as error:
             failure = TypeError if isinstance(error, TypeError) else ValueError
             raise failure(f"Cannot fetch {fetch!r}: {error.args[0]}") from None
+        if not self._graph.is_fetchable(element):
+            raise ValueError(f"{element!r} has been marked as not fetchable.")
         if isinstance(element, Node):
             self.targets.append(element)
             return lambda results: None
@@ -145,6 +147,8 @@ def _feeds(graph: Graph, key: Any, value: Any) -> Iterator[tuple[SymbolicTensor,
             tensor = graph.as_graph_element(key, allow_operation=False)
         except (TypeError, ValueError, KeyError) as error:
             raise TypeError(f"Cannot feed {key!r}: {error.args[0]}") from None
+        if not graph.is_feedable(tensor):
+            raise ValueError(f"{tensor!r} has been marked as not feedable.")
         yield tensor, _fed_array(tensor, value)
 
 

@@ -88,6 +88,8 @@ class Dataflow:
         # What the nodes that are added now wait for, and the device that they ask for.
         self.waiting_for: tuple[Node, ...] = ()
         self.device_name = ""
+        self._unfeedable: set[str] = set()
+        self._unfetchable: set[Node] = set()
         self._by_name: dict[str, Node] = {}
         # In lower case, as TensorFlow keeps them.
         self._name_counts: dict[str, int] = {}
@@ -247,6 +249,18 @@ class Dataflow:
         if obj.graph is not self:
             raise ValueError(f"{obj!r} is not an element of this graph.")
         return obj
+
+    def prevent_feeding(self, tensor: SymbolicTensor) -> None:
+        self._unfeedable.add(tensor.name)
+
+    def is_feedable(self, tensor: SymbolicTensor) -> bool:
+        return not self._unfeedable or tensor.name not in self._unfeedable
+
+    def prevent_fetching(self, op: Node) -> None:
+        self._unfetchable.add(op)
+
+    def is_fetchable(self, tensor_or_op: Any) -> bool:
+        return getattr(tensor_or_op, "op", tensor_or_op) not in self._unfetchable
 
     @property
     def collections(self) -> list[Any]:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from tensorbrook._src.core import errors
+from tensorbrook._src.graph.graph import current_graph
 
 _PART = re.compile(
     r"job:(?P<job>[^:]+)|replica:(?P<replica>\d+)|task:(?P<task>\d+)"
@@ -109,7 +110,9 @@ def _placed_on(name: Any) -> Iterator[None]:
         raise errors.invalid_argument(
             f"There is no device {spec.to_string()}, and soft device placement is off."
         )
-    yield
+    graph = current_graph()
+    with graph.device(name) if graph and not graph.building_function else contextlib.nullcontext():
+        yield
 
 
 def get_soft_device_placement() -> bool:

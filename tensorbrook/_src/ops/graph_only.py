@@ -8,7 +8,10 @@ from typing import Any, NoReturn
 
 from tensorbrook._src.core import errors, registry, shapes
 from tensorbrook._src.core.facts import Fact
-from tensorbrook._src.core.op import Op, no_gradient
+from tensorbrook._src.core.op import Call, Op, no_gradient
+from tensorbrook._src.core.registry import ops
+from tensorbrook._src.core.tensor import Tensor
+from tensorbrook._src.graph.default import default_graph
 from tensorbrook._src.ops import building, rules
 
 
@@ -45,6 +48,21 @@ def _merge_shape(inputs: list[Fact]) -> list[Any]:
     return [Fact(shape, handle=handles.pop() if len(handles) == 1 else None), ()]
 
 
+def _switch_gradient(call: Call, *grads: Tensor) -> list[Tensor | None]:
+    return [ops.Merge(list(map(_alive_with, call.outputs, grads))), None]
+
+
+def _merge_gradient(call: Call, grad: Tensor, unused: None) -> list[Tensor]:
+    return [_alive_with(tensor, grad) for tensor in call.inputs]
+
+
+def _alive_with(tensor: Tensor, value: Tensor) -> Tensor:
+    """`value`, in just those runs in which `tensor` is alive."""
+    with default_graph().control_dependencies([ops.Identity(tensor)]):
+        return ops.Identity(value)
+
+
+_GRADIENTS = {"Switch": _switch_gradient, "Merge": _merge_gradient}
 _FRAME = "frame_name: string; is_constant: bool = False; parallel_iterations: int = 10"
 _PASSED_ON = ("data", "inputs", "output", "output_false", "output_true")
 
@@ -55,8 +73,9 @@ for _name, _arguments, _attributes, _shape in [
     ("Exit", "data: T -> output: T", "", _forwarded),
     ("NextIteration", "data: T -> output: T", "", _forwarded),
 ]:
-    GraphOnlyOp(_name, _arguments, f"T: type; {_attributes}", (), shape=_shape)
-    GraphOnlyOp(f"Ref{_name}", _arguments, f"T: type; {_attributes}", _PASSED_ON, shape=_shape)
+    _rules = {"shape": _shape, "gradient": _GRADIENTS.get(_name)}
+    GraphOnlyOp(_name, _arguments, f"T: type; {_attributes}", (), **_rules)
+    GraphOnlyOp(f"Ref{_name}", _arguments, f"T: type; {_attributes}", _PASSED_ON, **_rules)
 
 GraphOnlyOp(
     "RefIdentity",

@@ -12,7 +12,8 @@ from tensorbrook._src.core.composite import CompositeTensor
 from tensorbrook._src.core.conversion import convert, is_tensor_like
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor
-from tensorbrook._src.graph.graph import Subgraph, current_graph
+from tensorbrook._src.graph.graph import Node, Subgraph, current_graph
+from tensorbrook._src.library.flow.scopes import control_dependencies
 from tensorbrook._src.ops import building
 from tensorbrook._src.tracing.control.structures import join_branches, scalar_condition
 
@@ -25,6 +26,10 @@ def _require_callable(function: Any, name: str) -> None:
 
 
 def _snapshot(leaf: Any) -> Any:
+    if isinstance(leaf, Node) and not leaf.graph.building_function:
+        # A session runs only what it can fetch, so an operation becomes a tensor.
+        with control_dependencies([leaf]):
+            return ops.Identity(True)
     return convert(leaf) if is_tensor_like(leaf) and not isinstance(leaf, CompositeTensor) else leaf
 
 

@@ -90,7 +90,7 @@ class _NodeWriter:
             self._write_attrs(node, node_def)
         for name, value in node.annotations.items():
             node_def.attr[name].ParseFromString(value)
-        if self._add_shapes and node.outputs:
+        if self._add_shapes and node.outputs and not isinstance(op, UnrunnableOp):
             node_def.attr["_output_shapes"].CopyFrom(_shapes_attr(t.fact for t in node.outputs))
         self._functions.annotate(node, node_def)
         return node_def
@@ -306,6 +306,12 @@ def graph_to_graph_def(
         graph_def.library.CopyFrom(functions.library)
         graph_def.versions.min_consumer = versions.MIN_CONSUMER_OF_FUNCTIONS
     return graph_def
+
+
+def function_def(graph: Graph) -> Any:
+    writer = FunctionWriter()
+    writer.add(graph)
+    return writer.library.function[-1]
 
 
 def node_def_of(node: Node) -> Any:

@@ -27,6 +27,8 @@ def read_graph_def(path: Any) -> Any:
     """The GraphDef in a file, in the binary form or the text form."""
     name = filesystems.as_text(path)
     data = filesystems.read_bytes(name)
+    if not data:
+        raise errors.DataLossError(None, None, f"{name} is empty, and so is not a GraphDef")
     first, second = parsing.parse_binary, parsing.parse_text
     if name.endswith("txt"):
         first, second = second, first  # type: ignore[assignment]

@@ -63,7 +63,7 @@ def import_nodes(
     library: FunctionLibrary | None = None,
     strict: bool = False,
 ) -> dict[str, Node]:
-    """Adds every node, and returns them by their names in the file. See `NodeReader` on `strict`."""
+    """Adds every node, and gives them by their old names. `NodeReader` explains `strict`."""
     versions.require_readable(graph_def.versions)
     reader = NodeReader(graph, graph_def.node, library or FunctionLibrary(graph_def), strict)
     reader.given = {parse_edge(key): value for key, value in (input_map or {}).items()}

@@ -13,6 +13,7 @@ from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Fact, HandleData
 from tensorbrook._src.core.op import Effect, Op
 from tensorbrook._src.core.registry import ops
+from tensorbrook._src.core.signature import REQUIRED
 from tensorbrook._src.formats.protos import tensors
 from tensorbrook._src.graph.graph import (
     TRACED_VALUE_LIMIT,
@@ -148,7 +149,9 @@ class NodeReader:
             facts = op.infer([tensor.fact for tensor in inputs], attrs)
         if is_loop_head and facts:
             facts[0].shape = None  # Later steps may change it.
-        for position, fact in enumerate(facts):
+        # Outputs that were guessed from their names may be in any order.
+        is_in_order = not isinstance(op, UnrunnableOp) or list(op.attrs) == ["Tin", "T_output"]
+        for position, fact in enumerate(facts if is_in_order else ()):
             if not shapes.is_static(fact.shape) or fact.dtype is dtypes.resource:
                 facts[position] = declared_fact(fact, node_def.attr, position)
         node = self.nodes[name] = graph.add_node(op, inputs, attrs, facts, new_name + "/")
@@ -180,7 +183,7 @@ class NodeReader:
         library.adjust(node_def, attrs)
         for arg in op.signature.inputs:
             length = arg.number_attr or arg.type_list_attr
-            if length and length not in attrs:
+            if length and attrs.setdefault(length, op.signature.attrs[length].default) is REQUIRED:
                 raise ValueError(f"Attribute {length!r} is required")
         expected = sum(arg.length(attrs) for arg in op.signature.inputs)
         if expected != len(inputs):

@@ -9,6 +9,7 @@ PRODUCER = 2474
 MIN_CONSUMER_OF_FUNCTIONS = 12
 # Up to this version, a placeholder could not tell an unknown shape from a scalar's.
 _LAST_WITHOUT_SCALAR_PLACEHOLDERS = 21
+_MOST_FUSED_ARGS = 8
 
 _LOST_BATCH_PREFIX = """
     Cholesky FFT FFT2D FFT3D IFFT IFFT2D IFFT3D MatrixBandPart MatrixDeterminant MatrixDiag
@@ -39,6 +40,8 @@ def upgrade(op_name: str, attrs: dict[str, Any], producer: int) -> None:
     )
     if is_ambiguous and attrs.get("shape") == ():
         attrs["shape"] = None
+    if op_name == "_FusedConv2D" and "TArgs" not in attrs:
+        attrs["TArgs"] = [attrs.get("T")] * min(attrs.get("num_args", 0), _MOST_FUSED_ARGS)
 
 
 def require_readable(version_def: Any) -> None:
