@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 KERNEL_ERRORS = (ValueError, TypeError, IndexError, MemoryError, OverflowError, errors.OpError)
 _new = object.__new__
 _ndarray = np.ndarray
+_HELD_AS_IS = np.ndarray, Opaque
 
 
 def call_first(op: Op, /, *args: Any, **attrs: Any) -> Tensor:
@@ -111,7 +112,7 @@ def _run_kernel(op: Op, inputs: Any, given: Attrs) -> tuple[list[Tensor], Attrs]
 
 def as_value(result: Any, dtype: DType) -> Any:
     """A kernel's result as a tensor holds it. NumPy gives scalars where we keep 0-d arrays."""
-    return result if isinstance(result, np.ndarray | Opaque) else np.asarray(result, dtype.numpy)
+    return result if isinstance(result, _HELD_AS_IS) else np.asarray(result, dtype.numpy)
 
 
 def _convert_arguments(op: Op, args: Sequence[Any], attrs: dict[str, Any]) -> list[Tensor]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import types
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from sys import getrefcount
 from typing import Any
 
@@ -33,30 +33,57 @@ _SOLE_OWNER = _count_for_sole_owner()
 _IN_PLACE_SIZE = 1 << 14
 
 
+class Lease:
+    """A step's right to write to some variables, which lasts until anything else uses one.
+
+    A training loop that touches its variables only in its step so pays for them once, and then for
+    one lock a call.
+    """
+
+    __slots__ = ("__weakref__", "arrays", "cells", "lock")
+
+    def __init__(self, cells: Sequence[VariableCell]) -> None:
+        self.cells = cells
+        self.lock = threading.RLock()
+        # What the holder keeps of the arrays that it took. None while it has no right to them.
+        self.arrays: Any = None
+
+
+_BRIEF_LEASE = Lease(())
+
+
 class VariableCell(Opaque):
     """The current value of a variable.
 
     Reads share the array and take no lock. So a writer that wants to change it in place holds
-    `lock` and `take`s the array; readers who find it taken wait for the lock.
+    `lock` and `take`s the array on lease; any other use waits for the writer, and ends the lease.
     """
 
-    __slots__ = ("_aligned", "array", "handle_data", "is_taken", "lock")
+    __slots__ = ("_aligned", "_lease", "array", "handle_data", "lock")
     handle_data: HandleData
 
     def __init__(self, array: Array | None, shape: Shape, dtype: DType) -> None:
         self.array = array
         self.handle_data = HandleData(shape, dtype)
         self.lock = threading.RLock()
-        self.is_taken = False
+        self._lease: Lease | None = None
         # The array that `take` last made, if the value is still that one.
         self._aligned: Callable[[], Array | None] = lambda: None
 
+    def lend(self, lease: Lease | None) -> None:
+        """Ends any lease, and starts this one. The caller holds `lock`."""
+        if self._lease is not None:
+            with self._lease.lock:
+                self._lease.arrays, self._lease.cells = None, ()
+        self._lease = lease
+
     def read(self) -> Array:
-        # In this order: either a writer sees our reference, or we see its flag.
+        # In this order: either a writer sees our reference, or we see its lease.
         array = self.array
-        if self.is_taken:
+        if self._lease is not None:
             del array
             with self.lock:
+                self.lend(None)
                 array = self.array
         if array is None:
             raise errors.FailedPreconditionError(None, None, "The variable has no value yet")
@@ -64,26 +91,29 @@ class VariableCell(Opaque):
 
     def write(self, array: Array) -> None:
         with self.lock:
+            if self._lease is not None:
+                self.lend(None)
             self.array = array
 
-    def take(self, aligned: bool = False) -> Array:
+    def take(self, lease: Lease, aligned: bool = False) -> Array:
         """The value, as a row-major array that nothing else can see, and so may be written to.
 
         This alone decides whether an update is in place: the array is copied if any tensor or view
-        shares it. The caller holds `lock`, and clears `is_taken` before it lets go.
+        shares it. The caller holds `lock`.
         """
-        self.is_taken = True
+        self.read()
+        self.lend(lease)
         array = self.array
-        if array is not None and getrefcount(array) == _SOLE_OWNER:
+        assert array is not None
+        if getrefcount(array) == _SOLE_OWNER:
             base = array.base
             if array is self._aligned():
                 if getrefcount(base) == _SOLE_OWNER:  # Views of a view refer to its base.
                     return array
             elif base is None and not aligned and array.flags.carray:
                 return array
-        old = self.read()
-        new = old.copy() if old.dtype.hasobject else aligned_empty(old.shape, old.dtype)
-        new[...] = old
+        new = (np.empty if array.dtype.hasobject else aligned_empty)(array.shape, array.dtype)
+        new[...] = array
         self.array = new
         if new.base is not None:
             self._aligned = weakref.ref(new)
@@ -93,9 +123,9 @@ class VariableCell(Opaque):
         """Lets `change` write into the value. It must raise, if at all, before it writes."""
         with self.lock:
             try:
-                change(self.take())
+                change(self.take(_BRIEF_LEASE))
             finally:
-                self.is_taken = False
+                self._lease = None
 
     def combine(self, function: np.ufunc, operand: Array) -> None:
         """Replaces the value with `function(value, operand)`."""

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+import weakref
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,9 +19,10 @@ from tensorbrook._src.core.allocation import aligned_empty
 from tensorbrook._src.core.facts import Array
 from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.graph.graph import Node, SymbolicTensor
+from tensorbrook._src.ops.variables import Lease
 from tensorbrook._src.passes.variables import to_pure_graph
 from tensorbrook._src.runtime import native_code, thread_pool
-from tensorbrook._src.runtime.interpreter import Interpreter, node_task
+from tensorbrook._src.runtime.interpreter import Interpreter, node_task, picker
 
 _FOLLOWER_WORD = MatmulWords._fields.index("loop_kernel")
 
@@ -75,6 +78,8 @@ class _Binding:
         self, linked: _Linked, inputs: Sequence[SymbolicTensor], written: list[int]
     ) -> None:
         self.linked, self._written = linked, written
+        self._written_cells = picker(written)
+        self._lease: Callable[[], Lease | None] = lambda: None
         plan = linked.plan
         kinds: list[list[tuple[int, Shape, np.dtype[Any]]]] = [[], [], [], []]
         self._tensors, self._read, self._replaced, self._overwritten = kinds
@@ -101,34 +106,46 @@ class _Binding:
         # Reads may wait for another thread's lock, so they come before we take any.
         for position, shape, dtype in self._read:
             slots[position + 1] = _dense(values[position].read(), shape, dtype)
-        if not (self._run_locked(values, slots) if self._written else linked.run(slots)):
+        if not (self._run_writing(values, slots) if self._written else linked.run(slots)):
             return None
         return [
             slots[slot] if shape is None else slots[slot].reshape(shape)
             for slot, shape in self._results
         ]
 
-    def _run_locked(self, cells: Sequence[Any], slots: list[Any]) -> bool:
-        held = []
-        try:
-            for cell in sorted([cells[position] for position in self._written], key=id):
-                cell.lock.acquire()
-                held.append(cell)
-            for position, shape, dtype in self._replaced:
-                slots[position + 1] = _dense(cells[position].read(), shape, dtype)
-            for position, shape, _ in self._overwritten:
-                slots[position + 1] = array = cells[position].take(aligned=True)
-                if array.shape != shape:
-                    raise _UnexpectedInputError
-            if not self.linked.run(slots):
-                return False
-            for position, slot, shape in self._new_values:
-                cells[position].array = slots[slot] if shape is None else slots[slot].reshape(shape)
-            return True
-        finally:
-            for cell in held:
-                cell.is_taken = False
-                cell.lock.release()
+    def _run_writing(self, values: Sequence[Any], slots: list[Any]) -> bool:
+        cells, lease = self._written_cells(values), self._lease()
+        if lease is not None:
+            with lease.lock:
+                if lease.arrays is not None and lease.cells == cells:
+                    return self._run_leased(lease, values, slots)
+        with contextlib.ExitStack() as held:
+            for cell in sorted(
+                cells, key=id
+            ):  # One order everywhere, so no two wait on each other.
+                held.enter_context(cell.lock)
+            lease = Lease(cells)
+            for position, _, _ in self._replaced:
+                values[position].read()
+                values[position].lend(lease)
+            lease.arrays = [
+                (position + 1, _dense(values[position].take(lease, aligned=True), shape, dtype))
+                for position, shape, dtype in self._overwritten
+            ]
+            self._lease = weakref.ref(lease)
+            with lease.lock:
+                return self._run_leased(lease, values, slots)
+
+    def _run_leased(self, lease: Lease, values: Sequence[Any], slots: list[Any]) -> bool:
+        for slot, array in lease.arrays:
+            slots[slot] = array
+        for position, shape, dtype in self._replaced:
+            slots[position + 1] = _dense(values[position].array, shape, dtype)
+        if not self.linked.run(slots):
+            return False
+        for position, slot, shape in self._new_values:
+            values[position].array = slots[slot] if shape is None else slots[slot].reshape(shape)
+        return True
 
 
 class NativeSegment:
