@@ -31,7 +31,7 @@ def api(function: F) -> F:
             handler: Any = local.state.handler
             if handler is not None and hasattr(handler, "call_named"):
                 name = args[name_position] if len(args) > name_position else kwargs.get("name")
-                if name:
+                if name or not handler.keeps_program_order:
                     return handler.call_named(name, lambda: function(*args, **kwargs))
             return function(*args, **kwargs)
         except (TypeError, ValueError, AttributeError):

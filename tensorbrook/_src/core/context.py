@@ -39,14 +39,23 @@ class Recorder(Protocol):
     def variable_accessed(self, variable: Any) -> None: ...
 
 
+# Kernels overflow and divide by zero without a warning. NumPy keeps that setting in a context
+# variable, and `quiet().run(kernel, ...)` costs a tenth of what `np.errstate` does.
+_QUIET = contextvars.Context()
+_QUIET.run(np.seterr, all="ignore")
+quiet = _QUIET.copy
+
+
 class ThreadState:
-    __slots__ = ("handler", "recorders", "substitutes")
+    __slots__ = ("handler", "recorders", "run_quietly", "substitutes")
     # What a new thread starts with: a graph, once eager execution has been disabled.
     first_handler: Handler | None = None
 
     def __init__(self) -> None:
         self.handler = self.first_handler
         self.recorders: tuple[Recorder, ...] = ()
+        # Cheaper still than `quiet().run`, but it raises RuntimeError if it is entered twice.
+        self.run_quietly = quiet().run
         # Maps from id(tensor), applied in turn to every op's inputs. They let a closure that was
         # made while tracing one graph run on the tensors of a replay of that graph.
         self.substitutes: tuple[Mapping[int, Tensor], ...] = ()
@@ -81,10 +90,3 @@ def variable_accessed(variable: Any) -> None:
         state.handler.variable_accessed(variable)
     for recorder in state.recorders:
         recorder.variable_accessed(variable)
-
-
-# Kernels overflow and divide by zero without a warning. NumPy keeps that setting in a context
-# variable, and `quiet().run(kernel, ...)` costs a tenth of what `np.errstate` does.
-_QUIET = contextvars.Context()
-_QUIET.run(np.seterr, all="ignore")
-quiet = _QUIET.copy

@@ -53,6 +53,28 @@ def call_first(op: Op, /, *args: Any, **attrs: Any) -> Tensor:
     return call(op, args, attrs)[0]
 
 
+def call_unary(op: Op, x: Any) -> Tensor:
+    """`op(x)` for an elementwise op, by the same short cut that Python's operators take."""
+    state = local.state
+    if state.handler is None and isinstance(x, Operand):
+        if type(x) is not EagerTensor:
+            x = x.__tf_tensor__()
+        checked = op.by_dtype.get(x.dtype.code)
+        if checked is not None:
+            kernel, attrs, (dtype,) = checked
+            try:
+                value = state.run_quietly(kernel, x._value)
+            except Exception:
+                return call_first(op, x)
+            result = _new(EagerTensor)
+            result.dtype = dtype
+            result._value = value if type(value) is _ndarray else as_value(value, dtype)
+            for recorder in state.recorders:
+                recorder.record(op, (x,), (result,), attrs)
+            return result
+    return call_first(op, x)
+
+
 def call(op: Op, args: Sequence[Any], attrs: dict[str, Any]) -> list[Tensor]:
     """Applies an op to one argument per declared input, converting those that are not tensors."""
     for arg in args:

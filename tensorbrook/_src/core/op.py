@@ -227,10 +227,6 @@ class Op:
 
     def check(self, inputs: Sequence[EagerTensor], given: Attrs) -> Checked:
         """Checks concrete inputs. Equal shapes, dtypes and constants are checked only once."""
-        if self.by_dtype and not given and len(inputs) == len(self.signature.inputs) == 1:
-            checked = self.by_dtype.get(inputs[0].dtype.code)
-            if checked is not None:
-                return checked
         key: Any = [*given.items()]
         for tensor in inputs:
             dtype = tensor.dtype

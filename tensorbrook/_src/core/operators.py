@@ -11,7 +11,7 @@ from tensorbrook._src.core import dtypes, slicing
 from tensorbrook._src.core.composite import CompositeTensor
 from tensorbrook._src.core.context import local, quiet
 from tensorbrook._src.core.conversion import convert, convert_together, is_tensor_like
-from tensorbrook._src.core.dispatch import KERNEL_ERRORS, as_value
+from tensorbrook._src.core.dispatch import as_value
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import EagerTensor, Operand, Tensor
@@ -68,8 +68,8 @@ def _operator(op_name: str, general: Binary, reflected: bool, floats_only: bool 
             x, y = y, x
         kernel, attrs, (dtype,) = checked
         try:
-            value = quiet().run(kernel, x._value, y._value)
-        except KERNEL_ERRORS:
+            value = state.run_quietly(kernel, x._value, y._value)
+        except Exception:
             return general(x, y)
         result = _new(EagerTensor)
         result.dtype = dtype

@@ -45,6 +45,8 @@ def convert_to_tensor(
     value: Any, dtype: Any = None, dtype_hint: Any = None, name: str | None = None
 ) -> Tensor:
     """`value` as a tensor. It must be of `dtype`; `dtype_hint` is used only where it fits."""
+    if dtype is None and isinstance(value, Tensor):
+        return value
     return convert(value, _optional_dtype(dtype), _optional_dtype(dtype_hint))
 
 

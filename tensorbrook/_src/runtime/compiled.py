@@ -84,8 +84,13 @@ class Compiled:
 
 def _direct(task: Task, graph: Graph) -> Callable[[Sequence[Any]], list[Any]] | None:
     """For a graph that is one task, a way to call it without the interpreter."""
-    if list(map(id, task.outputs)) != list(map(id, graph.outputs)):
+    made = {id(tensor): index for index, tensor in enumerate(task.outputs)}
+    if any(id(tensor) not in made for tensor in graph.outputs):
         return None
-    position = {id(tensor): index for index, tensor in enumerate(graph.inputs)}
-    pick, function = picker([position[id(tensor)] for tensor in task.inputs]), task.function
-    return lambda values: function(*pick(values))
+    given = {id(tensor): index for index, tensor in enumerate(graph.inputs)}
+    pick, function = picker([given[id(tensor)] for tensor in task.inputs]), task.function
+    order = [made[id(tensor)] for tensor in graph.outputs]
+    if order == list(made.values()):
+        return lambda values: function(*pick(values))
+    reorder = picker(order)
+    return lambda values: list(reorder(function(*pick(values))))

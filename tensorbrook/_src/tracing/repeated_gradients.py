@@ -5,12 +5,13 @@ It then runs as any function does: without Python's overhead for each op, and in
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Hashable, Sequence
 from typing import Any
 
 from tensorbrook._src.autodiff.backprop import Gradient, Record, backpropagate
 from tensorbrook._src.autodiff.graph_gradient import Backward
-from tensorbrook._src.core import errors, nest, settings
+from tensorbrook._src.core import dtypes, errors, nest, settings
 from tensorbrook._src.core.context import local
 from tensorbrook._src.core.op import Effect
 from tensorbrook._src.core.tensor import EagerTensor, Tensor
@@ -43,11 +44,15 @@ class _TracedBackward:
             if is_constant and not tensor.dtype.is_differentiable
         }
         inside: dict[int, Any] = {id(None): None}
-        for tensor in tensors:
+        positions = {}
+        for position, tensor in enumerate(tensors):
+            if id(tensor) in inside:
+                continue
             if id(tensor) in constants:
                 inside[id(tensor)] = graph.constant(tensor._value, tensor.dtype)
             else:
                 inside[id(tensor)] = graph.add_argument(signature_fact(tensor))
+                positions[graph.arguments[-1].op] = position
 
         def traced(group: Sequence[Any]) -> list[Any]:
             return [inside[id(tensor)] for tensor in group]
@@ -60,63 +65,57 @@ class _TracedBackward:
             leaves = nest.flatten(gradients, expand_composites=True)
             graph.outputs = [graph.capture(leaf) for leaf in leaves if leaf is not None]
         graph.nodes = nodes_needed(graph, graph.outputs + graph.capture_placeholders, effects=True)
-        used, arguments = set(graph.nodes), set(map(id, graph.arguments))
-        self._positions = [
-            position
-            for position, tensor in enumerate(traced(tensors))
-            if id(tensor) in arguments and tensor.op in used
-        ]
+        used = set(graph.nodes)
         graph.arguments = [tensor for tensor in graph.arguments if tensor.op in used]
+        self._positions = [positions[tensor.op] for tensor in graph.arguments]
         captures: list[Any] = graph.captures
         self._captured = [tensor._value for tensor in captures]
         self._backward, self._function = Backward(graph, gradients), GraphFunction(graph)
+        self._all_dense = all(isinstance(gradient, Tensor) for gradient in gradients)
         self._dtypes = [tensor.dtype for tensor in graph.outputs]
 
     def run(self, tensors: list[Any]) -> list[Gradient]:
         values = [tensors[position]._value for position in self._positions]
         results = self._function.run(values + self._captured)
-        return self._backward.unflatten(list(map(EagerTensor, results, self._dtypes)))
+        outputs: list[Any] = list(map(EagerTensor, results, self._dtypes))
+        return outputs if self._all_dense else self._backward.unflatten(outputs)
 
 
 # By the form of a tape: how often it has been seen, its backward pass, or None if it has none.
 _seen: dict[Hashable, int | _TracedBackward | None] = {}
 
 
-def _form(records: list[Record], ends: Sequence[Sequence[Any]], tensors: list[Any]) -> Hashable:
-    """All that a backward pass depends on but the values of `tensors`, which this fills in.
+def _form(records: list[Record], tensors: list[Any]) -> Hashable:
+    """All that a backward pass depends on but values. It appends the records' tensors to `tensors`.
 
-    None if Python code or state might make it differ from one time to the next.
+    None if Python code or state might make the pass differ from one time to the next.
     """
     form: list[Any] = []
-    groups = list(ends)
     for op, inputs, outputs, attrs in records:
-        if (
-            op.effect not in _PURE_ENOUGH
-            or not op.is_memoized
-            or len(attrs) > len(op.signature.attrs)
-        ):
+        has_private_attrs = len(attrs) > len(op.signature.attrs)
+        if has_private_attrs or op.effect not in _PURE_ENOUGH or not op.is_memoized:
             return None
         form += op, op.gradient, *attrs.values()
         if op.constants:
-            pairs = zip(inputs, op.constant_mask(attrs), strict=True)
-            form += [tensor._value.tobytes() for tensor, is_constant in pairs if is_constant]  # type: ignore[attr-defined]
-        groups += inputs, outputs
-    numbers = {id(None): -1}
-    for group in groups:
-        for tensor in group:
-            number = numbers.get(id(tensor))
-            if number is None:
-                if type(tensor) is not EagerTensor or tensor.dtype.name == "variant":
-                    return None
-                number = numbers[id(tensor)] = len(tensors)
-                tensors.append(tensor)
-                value = tensor._value
-                form += (
-                    tensor.dtype.code,
-                    value.handle_data if tensor.dtype.is_opaque else value.shape,
-                )
-            form.append(number)
-    return len(ends[0]), *form
+            constants: Any = itertools.compress(inputs, op.constant_mask(attrs))
+            form += [tensor._value.tobytes() for tensor in constants]
+        tensors += inputs
+        tensors += outputs
+    first_uses: dict[int, int] = {}
+    form += map(first_uses.setdefault, map(id, tensors), itertools.count())
+    for position in first_uses.values():
+        tensor = tensors[position]
+        if type(tensor) is not EagerTensor:
+            if tensor is not None:
+                return None
+            form.append(None)
+        elif not tensor.dtype.is_opaque:
+            form += tensor.dtype.code, tensor._value.shape
+        elif tensor.dtype is dtypes.resource:
+            form.append(tensor._value.handle_data)
+        else:
+            return None
+    return tuple(form)
 
 
 def backpropagate_eagerly(
@@ -127,9 +126,10 @@ def backpropagate_eagerly(
 ) -> list[Gradient]:
     """`backpropagate`, through a traced function where the same tape keeps coming back."""
     state = local.state
-    tensors: list[Any] = []
+    tensors: list[Any] = [*targets, *seeds, *sources]
     is_plain = state.handler is None and not state.recorders
-    form = _form(records, (targets, seeds, sources), tensors) if is_plain else None
+    form = _form(records, tensors) if is_plain else None
+    form = form and (len(targets), form)
     entry = None if form is None else _seen.get(form, 0)
     if type(entry) is int:
         entry += 1
