@@ -27,7 +27,7 @@ class Backward(NamedTuple):
         return [None if g is None else nest.fill(g, leaves, True) for g in self.gradients]
 
 
-def _gradient_fact(tensor: SymbolicTensor) -> Fact:
+def gradient_fact(tensor: SymbolicTensor) -> Fact:
     fact = tensor.fact
     if fact.dtype.name == "resource" and fact.handle is not None:
         return Fact(*fact.handle)
@@ -75,7 +75,7 @@ class Differentiated:
             targets = [self.forward.outputs[position] for position in seeded]
             sources = [t for t, need in zip(self.forward.arguments, needs, strict=True) if need]
             with graph.as_default():
-                seeds = [graph.add_argument(_gradient_fact(target)) for target in targets]
+                seeds = [graph.add_argument(gradient_fact(target)) for target in targets]
                 found = iter(backpropagate(list(self._tape.records), targets, seeds, sources))
                 gradients = [next(found) if need else None for need in needs]
                 leaves = nest.flatten(gradients, expand_composites=True)

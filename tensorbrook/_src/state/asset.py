@@ -17,6 +17,8 @@ from tensorbrook._src.state.trackable import Trackable
 class Asset(Trackable):
     """A file that is copied into a SavedModel. Once that is loaded, the path leads to the copy."""
 
+    dtype = dtypes.string
+
     def __init__(self, path: Any) -> None:
         if isinstance(path, str | bytes | os.PathLike):
             value = np.array(os.fsencode(path), object)
@@ -32,9 +34,6 @@ class Asset(Trackable):
 
     def __tf_tensor__(self, dtype: Any = None, name: str | None = None) -> Tensor:
         return self._path
-
-    def __fspath__(self) -> str:
-        return os.fsdecode(self._path.numpy())
 
     def _export_to_saved_model_graph(self, *args: Any, **kwargs: Any) -> list[Tensor]:
         return [self._path]

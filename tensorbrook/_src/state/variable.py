@@ -46,10 +46,10 @@ def _refuse_in_place(symbol: str, remedy: str) -> Callable[[Any, Any], NoReturn]
     return refuse
 
 
-def _scatter_method(kind: str, summary: str) -> Callable[..., Variable]:
+def _scatter_method(kind: str, summary: str) -> Callable[..., Any]:
     def scatter(
         self: Variable, sparse_delta: Any, use_locking: bool = False, name: str | None = None
-    ) -> Variable:
+    ) -> Any:
         slices = _require_slices(sparse_delta)
         return self._update(getattr(ops, f"ResourceScatter{kind}"), slices.indices, slices.values)
 
@@ -57,8 +57,8 @@ def _scatter_method(kind: str, summary: str) -> Callable[..., Variable]:
     return scatter
 
 
-def _scatter_nd_method(kind: str, summary: str) -> Callable[..., Variable]:
-    def scatter_nd(self: Variable, indices: Any, updates: Any, name: str | None = None) -> Variable:
+def _scatter_nd_method(kind: str, summary: str) -> Callable[..., Any]:
+    def scatter_nd(self: Variable, indices: Any, updates: Any, name: str | None = None) -> Any:
         return self._update(getattr(ops, f"ResourceScatterNd{kind}"), indices, updates)
 
     scatter_nd.__doc__ = f"{summary} the elements or slices whose coordinates `indices` holds."
@@ -95,17 +95,7 @@ class Variable(Operand, Trackable, metaclass=Interceptable):
     ) -> None:
         if variable_def is not None or import_scope is not None:
             raise ValueError("`variable_def` and `import_scope` belong to TensorFlow 1 graphs.")
-        if initial_value is None:
-            raise ValueError("A variable needs an `initial_value`.")
-        if constraint is not None and not callable(constraint):
-            raise ValueError(f"`constraint` must be None or a callable, not {constraint!r}.")
-        self._constraint = constraint
-        self._synchronization = VariableSynchronization(synchronization or 0)
-        self._aggregation = VariableAggregation(aggregation or 0)
-        if trainable is None:
-            trainable = self._synchronization is not VariableSynchronization.ON_READ
-        self._trainable = trainable
-        self._shared_name = current_scope() + ("Variable" if name is None else name)
+        self._configure(initial_value, trainable, name, constraint, synchronization, aggregation)
         if (graph := current_graph()) is not None:
             if experimental_enable_variable_lifting is False:
                 raise NotImplementedError(
@@ -123,9 +113,33 @@ class Variable(Operand, Trackable, metaclass=Interceptable):
         self._dims: Shape = static_shape
         self._allocate(first)
 
+    def _configure(
+        self,
+        initial_value: Any,
+        trainable: bool | None,
+        name: str | None,
+        constraint: Any,
+        synchronization: Any,
+        aggregation: Any,
+    ) -> None:
+        if initial_value is None:
+            raise ValueError("A variable needs an `initial_value`.")
+        if constraint is not None and not callable(constraint):
+            raise ValueError(f"`constraint` must be None or a callable, not {constraint!r}.")
+        self._constraint = constraint
+        self._synchronization = VariableSynchronization(synchronization or 0)
+        self._aggregation = VariableAggregation(aggregation or 0)
+        if trainable is None:
+            trainable = self._synchronization is not VariableSynchronization.ON_READ
+        self._trainable = trainable
+        self._shared_name = current_scope() + ("Variable" if name is None else name)
+
     def _allocate(self, value: Any) -> None:
         cell = VariableCell(value._value, self._dims, self._dtype)
         self._handle: Tensor = EagerTensor(cell, dtypes.resource)
+        self._identify()
+
+    def _identify(self) -> None:
         self._read_attrs = {"dtype": self._dtype}
         self._unique_id = f"{self._shared_name}_{next(_serial_numbers)}"
 
@@ -217,12 +231,12 @@ class Variable(Operand, Trackable, metaclass=Interceptable):
     def sparse_read(self, indices: Any, name: str | None = None) -> Tensor:
         """The rows at `indices`. Their gradient is an IndexedSlices."""
         context.variable_accessed(self)
-        return ops.ResourceGather(self._handle, _as_indices(indices), dtype=self._dtype)
+        return ops.ResourceGather(self._handle, as_indices(indices), dtype=self._dtype)
 
     def gather_nd(self, indices: Any, name: str | None = None) -> Tensor:
         """The elements or slices whose coordinates `indices` holds."""
         context.variable_accessed(self)
-        return ops.ResourceGatherNd(self._handle, _as_indices(indices), dtype=self._dtype)
+        return ops.ResourceGatherNd(self._handle, as_indices(indices), dtype=self._dtype)
 
     def __getitem__(self, key: Any) -> Tensor:
         part: Any = slicing.get_item(self, key)
@@ -269,46 +283,51 @@ class Variable(Operand, Trackable, metaclass=Interceptable):
         handle = self._handle
         if local.state.handler is None and type(value) is EagerTensor is type(handle):
             handle._value.write(value._value)
-        else:
-            self._update(ops.AssignVariableOp, value)
-        return self if read_value else None
+            return self if read_value else None
+        return self._update(ops.AssignVariableOp, value, read_value=read_value)
 
     def assign_add(
         self, delta: Any, use_locking: Any = False, name: str | None = None, read_value: bool = True
     ) -> Any:
         """Adds `delta`, which has the variable's shape."""
-        self._combine(np.add, "Add", delta)
-        return self if read_value else None
+        return self._combine(np.add, "Add", delta, read_value)
 
     def assign_sub(
         self, delta: Any, use_locking: Any = False, name: str | None = None, read_value: bool = True
     ) -> Any:
         """Subtracts `delta`, which has the variable's shape."""
-        self._combine(np.subtract, "Sub", delta)
-        return self if read_value else None
+        return self._combine(np.subtract, "Sub", delta, read_value)
 
-    def _combine(self, function: np.ufunc, kind: str, delta: Any) -> None:
+    def _combine(self, function: np.ufunc, kind: str, delta: Any, read_value: bool) -> Any:
         dtype, handle = self._dtype, self._handle
         if type(delta) is not EagerTensor or delta.dtype is not dtype:
             if isinstance(delta, IndexedSlices) and delta.shape.is_compatible_with(self._dims):
-                self._update(getattr(ops, f"ResourceScatter{kind}"), delta.indices, delta.values)
-                return
+                scatter = getattr(ops, f"ResourceScatter{kind}")
+                return self._update(scatter, delta.indices, delta.values, read_value=read_value)
             delta = convert(delta, dtype)
         is_eager = local.state.handler is None and type(delta) is EagerTensor is type(handle)
         if is_eager and delta._value.shape == self._dims and dtype.is_numeric:
             quiet().run(handle._value.combine, function, delta._value)  # type: ignore[attr-defined]
-        else:
-            self._update(getattr(ops, f"Assign{kind}VariableOp"), delta)
+            return self if read_value else None
+        return self._update(getattr(ops, f"Assign{kind}VariableOp"), delta, read_value=read_value)
 
-    def _update(self, op: Op, *arguments: Any, **attrs: Any) -> Variable:
-        """Applies an op that takes this variable, then any indices, then the new values."""
+    def _update(self, op: Op, *arguments: Any, read_value: bool = True, **attrs: Any) -> Any:
+        """Applies an op that takes this variable, then any indices, then the new values.
+
+        Where only edges order effects, the result is a tensor or an operation that runs the update.
+        """
         *indices, values = arguments
         if (graph := current_graph()) is not None:
             graph.variable_accessed(self)
-        op.many(self._handle, *map(_as_indices, indices), convert(values, self._dtype), **attrs)
-        return self
+        op.many(self._handle, *map(as_indices, indices), convert(values, self._dtype), **attrs)
+        if graph is None or graph.keeps_program_order:
+            return self if read_value else None
+        if not read_value:
+            return graph.nodes[-1]
+        with graph.control_dependencies(graph.nodes[-1:]):
+            return self.read_value()
 
-    def _assign_slice(self, key: Any, val: Any, name: str | None = None) -> Variable:
+    def _assign_slice(self, key: Any, val: Any, name: str | None = None) -> Any:
         bounds, masks = slicing.slice_arguments(key)
         return self._update(ops.ResourceStridedSliceAssign, *bounds, val, **masks)
 
@@ -327,7 +346,7 @@ class Variable(Operand, Trackable, metaclass=Interceptable):
 
     def batch_scatter_update(
         self, sparse_delta: Any, use_locking: bool = False, name: str | None = None
-    ) -> Variable:
+    ) -> Any:
         """`scatter_update` for each entry of the leading axes, which the indices share."""
         slices = _require_slices(sparse_delta)
         indices, rank = slices.indices, rank_of(slices.indices)
@@ -367,6 +386,26 @@ class Variable(Operand, Trackable, metaclass=Interceptable):
     def _restore_from_tensors(self, restored_tensors: Mapping[str, Any]) -> Any:
         return self.assign(restored_tensors[VALUE_KEY])
 
+    def _export_to_saved_model_graph(
+        self, object_map: Any, tensor_map: Any = None, options: Any = None, **kwargs: Any
+    ) -> list[Tensor]:
+        """The tensors that functions capture for it. A library's wrapper passes the call on."""
+        object_map[self] = self
+        return [self._handle]
+
+    def _write_object_proto(self, proto: Any, options: Any) -> None:
+        """Describes the variable in a SavedObject."""
+        saved = proto.variable
+        saved.name, saved.dtype = self._shared_name, self._dtype.code
+        saved.trainable = self._trainable
+        saved.synchronization = self._synchronization.value
+        saved.aggregation = self._aggregation.value
+        saved.shape.unknown_rank = self._dims is None
+        for extent in self._dims or ():
+            saved.shape.dim.add(size=-1 if extent is None else extent)
+        if options.experimental_variable_policy.value is not None:
+            saved.device = self.device
+
     def __copy__(self) -> Variable:
         return self
 
@@ -389,7 +428,7 @@ class Variable(Operand, Trackable, metaclass=Interceptable):
         return f"{text}, numpy={EagerTensor(self._handle._value.read(), self._dtype)._text(repr)}>"
 
 
-def _as_indices(indices: Any) -> Tensor:
+def as_indices(indices: Any) -> Tensor:
     tensor = convert(indices)
     # An empty list is float32 only for want of a reason.
     return tensor if tensor.dtype.is_integer else convert(indices, hint=dtypes.int32)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from typing import Any
 
 from tensorbrook._src.core import context, dtypes
@@ -12,6 +11,7 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.graph.replay import evaluate_now
 from tensorbrook._src.ops import tables
+from tensorbrook._src.state.asset import Asset
 from tensorbrook._src.state.trackable import Trackable
 
 
@@ -86,6 +86,10 @@ def _check_column(side: str, index: int, dtype: DType) -> None:
         )
 
 
+def _as_asset(filename: Any) -> Asset:
+    return filename if isinstance(filename, Asset) else Asset(filename)
+
+
 class TextFileInitializer(TableInitializerBase):
     """Fills a table with one entry for each line of a file."""
 
@@ -108,8 +112,7 @@ class TextFileInitializer(TableInitializerBase):
         _check_column("value", value_index, self.value_dtype)
         if vocab_size is not None and vocab_size <= 0:
             raise ValueError(f"`vocab_size` must be positive, but is {vocab_size}.")
-        path = os.fsencode(filename) if isinstance(filename, str | os.PathLike) else filename
-        self._filename = value_now(path, dtypes.string)
+        self._filename = self._track_trackable(_as_asset(filename), "_filename")
         self._attrs = {
             "key_index": key_index,
             "value_index": value_index,
@@ -120,5 +123,5 @@ class TextFileInitializer(TableInitializerBase):
 
     def initialize(self, table: Any) -> None:
         ops.InitializeTableFromTextFileV2.many(
-            self._handle_of(table), self._filename, **self._attrs
+            self._handle_of(table), self._filename.asset_path, **self._attrs
         )

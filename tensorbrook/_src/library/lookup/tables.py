@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -16,6 +17,7 @@ from tensorbrook._src.core.sparse_tensor import SparseTensor
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.library.lookup.initializers import TableInitializerBase, value_now
 from tensorbrook._src.ops.building import cast
+from tensorbrook._src.state.resource import TrackableResource
 from tensorbrook._src.state.trackable import Trackable
 
 
@@ -61,7 +63,7 @@ class LookupInterface(Trackable):
         return self.lookup(keys)
 
 
-class _HashTable(LookupInterface):
+class _HashTable(LookupInterface, TrackableResource):
     """A table that is one resource."""
 
     def __init__(
@@ -72,10 +74,13 @@ class _HashTable(LookupInterface):
         self._key_shape = TensorShape([])
 
     def _create(self, op: Op, *inputs: Tensor, **attrs: Any) -> None:
+        types = {"key_dtype": self._key_dtype, "value_dtype": self._value_dtype}
+        self._new_handle = functools.partial(op, *inputs, **types, **attrs)
         with context.scoped(handler=None, recorders=()):
-            self._handle = op(
-                *inputs, key_dtype=self._key_dtype, value_dtype=self._value_dtype, **attrs
-            )
+            self._handle = self._create_resource()
+
+    def _create_resource(self) -> Tensor:
+        return self._new_handle()
 
     @property
     def resource_handle(self) -> Tensor:
@@ -128,7 +133,10 @@ class StaticHashTable(_HashTable):
             self._track_trackable(initializer, "_initializer")
         self._create(ops.HashTableV2)
         with context.scoped(handler=None, recorders=()):
-            initializer.initialize(self)
+            self._initialize()
+
+    def _initialize(self) -> None:
+        self._initializer.initialize(self)
 
     @property
     def default_value(self) -> Tensor:
@@ -164,6 +172,7 @@ class StaticVocabularyTable(LookupInterface):
             )
         self._table = StaticHashTable(initializer, default_value=-1)
         self._track_trackable(initializer, "_initializer")
+        self._track_trackable(self._table, "_table")
 
     @property
     def resource_handle(self) -> Tensor | None:

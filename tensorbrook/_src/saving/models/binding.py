@@ -13,6 +13,7 @@ from tensorbrook._src.core.composite import TypeSpec
 from tensorbrook._src.core.facts import Fact, HandleData
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.graph.graph import Graph
+from tensorbrook._src.ops.variables import _ANONYMOUS
 from tensorbrook._src.runtime.graph_function import GraphFunction
 from tensorbrook._src.saving import structures
 from tensorbrook._src.saving.graphs.library import Adjust, FunctionLibrary
@@ -44,7 +45,7 @@ def private_resources() -> Adjust:
 
     def adjust(node_def: Any, attrs: dict[str, Any]) -> None:
         if "key_dtype" not in attrs:
-            if attrs.get("shared_name"):
+            if attrs.get("shared_name") not in (None, b"", _ANONYMOUS.encode()):
                 attrs["shared_name"] += suffix.encode()
             return
         name = attrs.get("shared_name", b"").decode(errors="replace")

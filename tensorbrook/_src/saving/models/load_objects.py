@@ -21,7 +21,6 @@ from tensorbrook._src.state.variable import Variable
 
 # A saved list has only the positions of its trackable items, and None fills the gaps.
 MAX_LIST_GAPS = 1 << 22
-_SEQUENCES = ("trackable_list_wrapper", "trackable_tuple_wrapper")
 _FUNCTION_KINDS = ("function", "bare_concrete_function")
 
 
@@ -188,11 +187,11 @@ class ObjectLoader:
 
 def _make_user_object(node: Any) -> Any:
     identifier = node.user_object.identifier
-    if identifier in _SEQUENCES:
+    if identifier in (objects.LIST, objects.TUPLE):
         return ListWrapper([])
-    if identifier == "trackable_dict_wrapper":
+    if identifier == objects.DICT:
         return wrap({})
-    if identifier == "signature_map":
+    if identifier == objects.SIGNATURE_MAP:
         return objects.SignatureMap({})
     if node.slot_variables:
         return objects.LoadedOptimizer()
@@ -203,7 +202,7 @@ def _make_user_object(node: Any) -> Any:
 
 def _set_attributes(obj: Trackable, children: dict[str, Any]) -> None:
     """A child never takes the place of what makes the object work."""
-    methods = ("_create_resource", "_initialize", "_destroy_resource", "__call__")
+    methods = (*objects.RESOURCE_METHODS, "__call__")
     for name, child in children.items():
         if isinstance(child, Trackable):
             obj._track_trackable(child, name, overwrite=True)

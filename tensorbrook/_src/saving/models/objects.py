@@ -17,6 +17,12 @@ from tensorbrook._src.state.resource import TrackableResource
 from tensorbrook._src.state.trackable import AutoTrackable, Trackable
 from tensorbrook._src.state.variable import Variable
 
+# What files call the objects that are not generic.
+LIST, TUPLE, DICT = (f"trackable_{kind}_wrapper" for kind in ("list", "tuple", "dict"))
+SIGNATURE_MAP = "signature_map"
+ALL_TENSORS = ".TENSORS"
+RESOURCE_METHODS = ("_create_resource", "_initialize", "_destroy_resource")
+
 
 class LoadedObject(AutoTrackable):
     """Has the variables, functions and other children of a saved object as its attributes."""
@@ -85,8 +91,8 @@ def cell_of(variable: Any) -> Any:
 class SavedState:
     """Checkpoints an object through the pairs of functions that were saved for that, by name.
 
-    A pair with no name gives and takes a dictionary. Older pairs list their tensors, each with the
-    suffix that it adds to a key.
+    The pair called `ALL_TENSORS` gives and takes a dictionary. Older pairs list their tensors, each
+    with the suffix that it adds to a key.
     """
 
     def __init__(self, functions: Mapping[str, tuple[Any, Any]]) -> None:
@@ -98,22 +104,22 @@ class SavedState:
         names = {}
         with context.scoped(handler=None, recorders=()):
             for name, (save, _) in self._functions.items():
-                suffixes = [part["name"].numpy().decode() for part in save("")] if name else []
+                suffixes = [part["name"].numpy().decode() for part in save("")]
                 names[name] = [each if each in TABLE_TENSORS else name + each for each in suffixes]
         return names
 
     def serialize(self) -> dict[str, Tensor]:
-        tensors: dict[str, Tensor] = {}
-        for name, (save, _) in self._functions.items():
-            if name:
-                tensors |= zip(self._names[name], (p["tensor"] for p in save("")), strict=True)
-            else:
-                tensors |= save()
-        return tensors
+        if ALL_TENSORS in self._functions:
+            return dict(self._functions[ALL_TENSORS][0]())
+        return {
+            key: part["tensor"]
+            for name, (save, _) in self._functions.items()
+            for key, part in zip(self._names[name], save(""), strict=True)
+        }
 
     def restore(self, tensors: Mapping[str, Tensor]) -> None:
         for name, (_, restore) in self._functions.items():
-            if name:
-                restore(*(tensors[key] for key in self._names[name]))
-            else:
+            if name == ALL_TENSORS:
                 restore(dict(tensors))
+            else:
+                restore(*(tensors[key] for key in self._names[name]))
