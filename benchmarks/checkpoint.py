@@ -48,7 +48,10 @@ def measure(engine, megabytes, count, folder):
     prefix = os.path.join(folder, "weights")
 
     def new_checkpoint(size):
-        return tf.train.Checkpoint(weights=[tf.Variable(tf.range(size)) for _ in range(count)])
+        weights = [tf.Variable(tf.fill([size], 0.5)) for _ in range(count)]
+        for weight in weights:  # A filled tensor takes no memory until it is written to.
+            weight.scatter_nd_update([[size - 1]], [1.0])
+        return tf.train.Checkpoint(weights=weights)
 
     small = new_checkpoint(2)
     small.read(small.write(prefix + "-small")).assert_consumed()
@@ -60,10 +63,10 @@ def measure(engine, megabytes, count, folder):
     seconds["rewrite"], _ = _timed(lambda: checkpoint.write(prefix))
     os.sync()
     for weight in checkpoint.weights:
-        weight.scatter_nd_update([[size - 1]], [-1])
+        weight.scatter_nd_update([[size - 1]], [-1.0])
     seconds["restore"], _ = _timed(lambda: checkpoint.read(prefix).assert_consumed())
     peak = (_peak_megabytes() - baseline) / megabytes
-    if any(int(weight.sparse_read(size - 1)) != size - 1 for weight in checkpoint.weights):
+    if any(float(weight.sparse_read(size - 1)) != 1 for weight in checkpoint.weights):
         sys.exit(f"{engine} restored other values than it saved")
     return seconds | {"peak": peak}
 

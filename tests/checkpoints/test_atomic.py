@@ -6,64 +6,13 @@ import os
 import shutil
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import tensorbrook as tf
-from tensorbrook._src.formats import atomic, filesystems, gfile
-from tensorbrook._src.formats.checkpoints import bundle
+from tensorbrook._src.formats import atomic
+from tests.checkpoints.versions import STORES, load_prefix, save_folder, save_prefix
 
 STEPS = ("fsync", "replace", "link", "remove", "unlink", "mkdir", "rmdir")
-
-
-def save_prefix(folder, version):
-    bundle.write_bundle(f"{folder}/c", {name: np.full(9, version) for name in "ab"})
-
-
-def save_merged(folder, version):
-    for name in "ab":
-        bundle.write_bundle(f"{folder}/parts/{name}", {name: np.full(9, version)})
-    sources = [f"{folder}/parts/{name}" for name in "ab"]
-    tf.raw_ops.MergeV2Checkpoints(checkpoint_prefixes=sources, destination_prefix=f"{folder}/c")
-
-
-def load_prefix(folder, module=tf):
-    return {int(n) for name in "ab" for n in module.train.load_variable(f"{folder}/c", name)}
-
-
-def save_managed(folder, version):
-    checkpoint = tf.train.Checkpoint(v=tf.Variable([version] * 9))
-    tf.train.CheckpointManager(checkpoint, folder, max_to_keep=1).save(version)
-
-
-def load_managed(folder, module=tf):
-    return set(module.train.load_variable(str(folder), "v/.ATTRIBUTES/VARIABLE_VALUE").tolist())
-
-
-def save_folder(folder, version):
-    with atomic.replacing_folder(str(folder), "main", obsolete=["sub/part-*"]) as staged:
-        gfile.makedirs(f"{staged}/sub")
-        for name in ("main", "sub/data", f"sub/part-{version}"):
-            with filesystems.open_file(f"{staged}/{name}", "wb") as file:
-                file.write(b"%d" % version)
-
-
-def load_folder(folder, module=tf):
-    current = atomic.current_folder(str(folder))
-    if module is not tf and not gfile.exists(f"{folder}/main"):
-        folder = current  # Other programs see either no version, or a whole one.
-    folder = current if module is tf else folder
-    paths = [f"{folder}/main", *gfile.glob(f"{folder}/sub/*")]
-    assert len(paths) == 3
-    return {int(filesystems.read_bytes(path)) for path in paths}
-
-
-STORES = [
-    (save_prefix, load_prefix),
-    (save_merged, load_prefix),
-    (save_managed, load_managed),
-    (save_folder, load_folder),
-]
 
 
 def before_each_step(patch, action):
@@ -189,21 +138,3 @@ def test_a_pointer_cannot_leave_its_folder(tmp_path):
     (tmp_path / ".tensorbrook-current").write_text("../other")
     with pytest.raises(tf.errors.DataLossError, match="tensorbrook-current"):
         atomic.current_folder(str(tmp_path))
-
-
-@pytest.mark.parametrize(("save", "load"), STORES)
-def test_every_filesystem_takes_a_rewrite(save, load, any_folder):
-    for version in (1, 2, 3):
-        save(any_folder, version)
-        assert load(any_folder) == {version}
-    assert not [name for name in gfile.listdir(any_folder) if name.startswith(".")]
-
-
-def test_an_abandoned_write_changes_nothing(any_folder):
-    path = f"{any_folder}/file"
-    atomic.replace_file(path, b"old")
-    with pytest.raises(KeyError), atomic.replacing_file(path) as file:
-        file.write(b"new")
-        raise KeyError
-    assert filesystems.read_bytes(path) == b"old"
-    assert gfile.listdir(any_folder) == ["file"]

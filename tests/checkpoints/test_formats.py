@@ -204,6 +204,16 @@ def test_scrambled_entries_give_only_op_errors(write, name, tmp_path):
     assert refused > 300
 
 
+def test_a_big_endian_checkpoint_is_read(tmp_path):
+    def mark(items):
+        items[b""] += pb.BundleHeaderProto(endianness="BIG").SerializeToString()
+
+    tensors = {name: TENSORS[name] for name in ("float32", "complex64", "bfloat16", "int16")}
+    bundle.write_bundle(f"{tmp_path}/c", {name: x.byteswap() for name, x in tensors.items()})
+    rewrite_table(tmp_path / "c.index", mark)
+    assert_same(read_all(tf, tmp_path / "c"), tensors)
+
+
 def table_of(block, compression):
     """A table whose one data block is stored as given."""
     blocks = [block + bytes([compression])]

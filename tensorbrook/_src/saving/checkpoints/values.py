@@ -53,7 +53,8 @@ def _assign(reader: CheckpointReader, target: Any, keys: Mapping[str, str], veri
     cell = _plain_cell(target)
     if cell is not None and verified and not _is_empty(target):
         key = keys[VALUE_KEY]
-        if cell.read().shape == reader.tensors[key].shape:
+        # A view would be copied just to be overwritten.
+        if cell.read().base is None and cell.read().shape == reader.tensors[key].shape:
             cell.edit(functools.partial(reader.read_into, key))
             return
     target._restore_from_tensors(
