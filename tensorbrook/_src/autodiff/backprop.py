@@ -40,7 +40,10 @@ class Tape:
 
     def watch_variable(self, variable: Any) -> None:
         self.variables[id(variable)] = variable
-        self.watch(dispatch.substitute(variable.handle))
+        handle = variable.handle
+        if context.local.state.substitutes:
+            handle = dispatch.substitute(handle)
+        self._tracked[id(handle)] = handle
 
     def tracks(self, tensor: Tensor) -> bool:
         return id(tensor) in self._tracked

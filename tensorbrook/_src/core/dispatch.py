@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from tensorbrook._src.core.context import local, quiet
 from tensorbrook._src.core.conversion import convert, is_tensor_like
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Opaque
+from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import format_shape
 from tensorbrook._src.core.signature import AttributeKindError
 from tensorbrook._src.core.tensor import EagerTensor, Operand, Tensor
@@ -53,26 +54,33 @@ def call_first(op: Op, /, *args: Any, **attrs: Any) -> Tensor:
     return call(op, args, attrs)[0]
 
 
-def call_unary(op: Op, x: Any) -> Tensor:
-    """`op(x)` for an elementwise op, by the same short cut that Python's operators take."""
-    state = local.state
-    if state.handler is None and isinstance(x, Operand):
-        if type(x) is not EagerTensor:
+def unary_function(op_name: str) -> Callable[..., Tensor]:
+    """An elementwise op as a function, with the short cut that Python's operators take."""
+    op: Any = None
+
+    def function(x: Any, name: str | None = None) -> Tensor:
+        nonlocal op
+        if op is None:
+            op = getattr(ops, op_name)
+        state = local.state
+        if type(x) is not EagerTensor and isinstance(x, Operand):
             x = x.__tf_tensor__()
-        checked = op.by_dtype.get(x.dtype.code)
-        if checked is not None:
-            kernel, attrs, (dtype,) = checked
-            try:
-                value = state.run_quietly(kernel, x._value)
-            except Exception:
-                return call_first(op, x)
-            result = _new(EagerTensor)
-            result.dtype = dtype
-            result._value = value if type(value) is _ndarray else as_value(value, dtype)
-            for recorder in state.recorders:
-                recorder.record(op, (x,), (result,), attrs)
-            return result
-    return call_first(op, x)
+        checked = op.by_dtype.get(x.dtype.code) if type(x) is EagerTensor else None
+        if checked is None or state.handler is not None:
+            return call_first(op, x)
+        kernel, attrs, (dtype,) = checked
+        try:
+            value = state.run_quietly(kernel, x._value)
+        except Exception:
+            return call_first(op, x)
+        result = _new(EagerTensor)
+        result.dtype = dtype
+        result._value = value if type(value) is _ndarray else as_value(value, dtype)
+        for recorder in state.recorders:
+            recorder.record(op, (x,), (result,), attrs)
+        return result
+
+    return function
 
 
 def call(op: Op, args: Sequence[Any], attrs: dict[str, Any]) -> list[Tensor]:

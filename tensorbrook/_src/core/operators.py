@@ -98,11 +98,13 @@ def true_divide(x: Any, y: Any) -> Tensor:
 
 
 def matmul(x: Any, y: Any) -> Tensor:
-    if isinstance(x, Operand) and isinstance(y, Operand):
-        x, y = x.__tf_tensor__(), y.__tf_tensor__()
+    if type(x) is EagerTensor and isinstance(y, Operand):
+        y = y.__tf_tensor__()
     else:
         x, y = convert_together(x, y)
     a, b = x._dims, y._dims
+    if (a is not None and len(a) < 2) or (b is not None and len(b) < 2):
+        raise ValueError(f"`@` takes matrices, but got shapes {x.shape} and {y.shape}.")
     batched = a is None or b is None or len(a) > 2 or len(b) > 2
     return (ops.BatchMatMulV2 if batched else ops.MatMul)(x, y)
 

@@ -72,7 +72,8 @@ def _matmul_shape(a: Fact, b: Fact, *, transpose_a: bool, transpose_b: bool) -> 
 
 
 def _matmul(a: Array, b: Array, *, transpose_a: bool, transpose_b: bool) -> Array:
-    return multiply_matrices(a.T if transpose_a else a, b.T if transpose_b else b)
+    product = _blas_product if a.dtype.char in _BLAS_TYPES else multiply_matrices
+    return product(a.T if transpose_a else a, b.T if transpose_b else b)
 
 
 def _matmul_gradient(call: Call, grad: Tensor) -> list[Tensor | None]:

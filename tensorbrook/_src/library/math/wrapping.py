@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Protocol
 
 from tensorbrook._src.core.api import F, api
-from tensorbrook._src.core.dispatch import call_unary
+from tensorbrook._src.core.dispatch import unary_function
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor
 
@@ -26,10 +26,7 @@ def published(function: F, name: str, summary: str) -> F:
 
 
 def unary(public_name: str, op_name: str, summary: str) -> Unary:
-    def function(x: Any, name: str | None = None) -> Tensor:
-        return call_unary(getattr(ops, op_name), x)
-
-    return published(function, public_name, summary)
+    return published(unary_function(op_name), public_name, summary)
 
 
 def binary(public_name: str, op_name: str, summary: str) -> Binary:
