@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import enum
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
 from typing import Any, TypeVar, cast
@@ -11,6 +12,13 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # In place of a name: every child that is added from now on.
 ANY_CHILD = object()
+
+
+class SaveType(enum.StrEnum):
+    """What an object is asked to list its children for."""
+
+    CHECKPOINT = "checkpoint"
+    SAVEDMODEL = "savedmodel"
 
 
 class _Awaited(dict[Any, Callable[[Any], None]]):

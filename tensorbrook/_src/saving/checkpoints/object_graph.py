@@ -16,7 +16,7 @@ from tensorbrook._src.formats.checkpoints.sorted_table import damaged
 from tensorbrook._src.formats.checkpoints.stored import CheckpointReader
 from tensorbrook._src.formats.protos.messages import pb
 from tensorbrook._src.formats.protos.parsing import parse_binary
-from tensorbrook._src.state.trackable import Trackable, as_children
+from tensorbrook._src.state.trackable import SaveType, Trackable, as_children
 
 Children = Callable[[Any], Mapping[str, Any]]
 
@@ -48,7 +48,7 @@ def checkpoint_key(path: str, name: str) -> str:
 
 
 def checkpoint_children(obj: Any) -> Mapping[str, Any]:
-    return as_children(obj._trackable_children("checkpoint").items())
+    return as_children(obj._trackable_children(SaveType.CHECKPOINT).items())
 
 
 def own_tensors(obj: Any) -> dict[str, Tensor]:

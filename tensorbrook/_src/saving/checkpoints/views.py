@@ -11,7 +11,7 @@ from tensorbrook._src.saving.checkpoints.object_graph import (
     checkpoint_children,
     read_object_graph,
 )
-from tensorbrook._src.state.trackable import Trackable
+from tensorbrook._src.state.trackable import SaveType, Trackable
 
 
 class TrackableView:
@@ -25,7 +25,9 @@ class TrackableView:
         return self._root
 
     @classmethod
-    def children(cls, obj: Any, save_type: Any = "checkpoint", **kwargs: Any) -> dict[str, Any]:
+    def children(
+        cls, obj: Any, save_type: Any = SaveType.CHECKPOINT, **kwargs: Any
+    ) -> dict[str, Any]:
         """An object's children, by name."""
         return dict(obj._trackable_children(save_type, **kwargs))
 
