@@ -1,34 +1,24 @@
 """Building graphs with either library, and moving them between the two."""
 
 import contextlib
-import types
 
 import numpy as np
 
 import tensorbrook
-from tensorbrook._src.compat import graph_mode, session
-from tensorbrook._src.formats.protos.messages import pb
-from tensorbrook._src.saving.graphs.wrapped import wrap_function
-
-_OURS = types.SimpleNamespace(
-    **vars(graph_mode) | vars(session) | {"wrap_function": wrap_function, "GraphDef": pb.GraphDef}
-)
-
-
-def v1_of(tf):
-    return _OURS if tf is tensorbrook else tf.compat.v1
 
 
 def imported(tf, graph_def):
     graph = tf.Graph()
     with graph.as_default():
-        tf.import_graph_def(v1_of(tf).GraphDef.FromString(graph_def.SerializeToString()), name="")
+        tf.import_graph_def(
+            tf.compat.v1.GraphDef.FromString(graph_def.SerializeToString()), name=""
+        )
     return graph
 
 
 def run_all(tf, graph_def, runs):
     """The results of `runs`, pairs of fetches and feeds, in one session."""
-    with v1_of(tf).Session(graph=imported(tf, graph_def)) as session:
+    with tf.compat.v1.Session(graph=imported(tf, graph_def)) as session:
         return [session.run(fetches, feeds) for fetches, feeds in runs]
 
 

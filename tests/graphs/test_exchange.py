@@ -9,7 +9,7 @@ import tensorbrook
 from tensorbrook._src.core import registry
 from tensorbrook._src.saving.graphs import attributes
 from tensorbrook._src.saving.graphs.library import FunctionLibrary
-from tests.graphs.support import assert_runs_alike, assert_same_results, run_all, v1_of
+from tests.graphs.support import assert_runs_alike, assert_same_results, run_all
 
 X = np.float32([[1, -2, 3], [0.5, 0.25, -1]])
 
@@ -54,7 +54,7 @@ def exponential(tf, x):
 def graph_def_of(tf, program):
     function = tf.function(lambda x: program(tf, x), autograph=False)
     with tf.Graph().as_default() as graph:
-        tf.identity(function(v1_of(tf).placeholder(tf.float32, [None, 3], "x")), name="y")
+        tf.identity(function(tf.compat.v1.placeholder(tf.float32, [None, 3], "x")), name="y")
     return graph.as_graph_def()
 
 
@@ -76,14 +76,18 @@ def test_both_differentiate_what_either_wrote(real_tf, program):
     from tensorflow.python.saved_model.function_deserialization import load_function_def_library
 
     def gradient(tf, writer):
-        graph_def = v1_of(tf).GraphDef.FromString(graph_def_of(writer, program).SerializeToString())
+        graph_def = tf.compat.v1.GraphDef.FromString(
+            graph_def_of(writer, program).SerializeToString()
+        )
         (name,) = (node.attr["f"].func.name for node in graph_def.node if "Call" in node.op)
         if tf is real_tf:
             body = load_function_def_library(graph_def.library)[name].graph
             body.structured_outputs = body.outputs[0]
             call = WrappedFunction(body, VariableHolder(), signature=[tf.TensorSpec([None, 3])])
         else:
-            wrapped = v1_of(tf).wrap_function(lambda: tf.import_graph_def(graph_def, name=""), [])
+            wrapped = tf.compat.v1.wrap_function(
+                lambda: tf.import_graph_def(graph_def, name=""), []
+            )
             call = wrapped.prune("x:0", "y:0")
         x = tf.constant(X)
         with tf.GradientTape() as tape:
@@ -100,6 +104,13 @@ def test_a_function_graph_keeps_its_order_of_effects(real_tf):
     function = tf.function(lambda x: tf.identity(effects(tf, x), name="y"))
     graph = function.get_concrete_function(tf.TensorSpec([2, 3])).graph
     assert_same_results(run_all(real_tf, graph.as_graph_def(), RUNS[:1]), [X * (X + X * X)])
+
+
+def test_the_results_of_a_function_graph_are_identities(real_tf):
+    function = tensorbrook.function(lambda x: (x + 1, x))
+    graph_def = function.get_concrete_function(X).graph.as_graph_def()
+    runs = [(["Identity:0", "Identity_1:0"], {"x:0": X})]
+    assert_same_results(run_all(real_tf, graph_def, runs), [X + 1, X])
 
 
 def test_a_private_op_is_written_as_its_expansion(real_tf):

@@ -9,7 +9,7 @@ from google.protobuf import text_format
 
 import tensorbrook as tf
 from tensorbrook._src.saving.graphs.files import read_graph_def, write_graph
-from tests.graphs.support import assert_same_results, run_all, v1_of
+from tests.graphs.support import assert_same_results, run_all
 from tests.graphs.test_exchange import RUNS, graph_def_of, loops
 
 FIXTURES = pathlib.Path(__file__).parents[1] / "fixtures" / "graphs"
@@ -22,7 +22,7 @@ def test_files_travel_both_ways(real_tf, tmp_path, name):
     path = real_tf.io.write_graph(theirs, str(tmp_path / "theirs"), name, as_text)
     assert_same_results(run_all(tf, read_graph_def(path), RUNS), expected)
     path = write_graph(graph_def_of(tf, loops), tmp_path / "ours", name, as_text)
-    data, kind = pathlib.Path(path).read_bytes(), v1_of(real_tf).GraphDef
+    data, kind = pathlib.Path(path).read_bytes(), real_tf.compat.v1.GraphDef
     parsed = text_format.Parse(data, kind()) if as_text else kind.FromString(data)
     assert_same_results(run_all(real_tf, parsed, RUNS), expected)
     assert_same_results(run_all(tf, read_graph_def(FIXTURES / "loops.pb"), RUNS), expected)

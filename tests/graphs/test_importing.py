@@ -9,7 +9,7 @@ from tensorbrook._src.formats.protos.messages import pb
 from tensorbrook._src.saving.graphs.library import MAX_CALL_DEPTH
 from tensorbrook._src.saving.graphs.pruning import prune
 from tests.flow.parity import agrees, failure
-from tests.graphs.support import imported, old_graph, run_all, v1_of
+from tests.graphs.support import imported, old_graph, run_all
 
 FLOAT = "attr { key: 'T' value { type: DT_FLOAT } }"
 X = "node { name: 'x' op: 'Placeholder' attr { key: 'dtype' value { type: DT_FLOAT } } }"
@@ -24,7 +24,7 @@ def located(name):
 
 
 def parse(*texts, library=tf):
-    return text_format.Parse(" ".join(texts), v1_of(library).GraphDef())
+    return text_format.Parse(" ".join(texts), library.compat.v1.GraphDef())
 
 
 UNSORTED = (
@@ -45,7 +45,7 @@ def test_prefixes_maps_and_colocation(tf):
         two = tf.constant(2.0)
         mapping = {"x:0": two, "^x": two}
         y, x = tf.import_graph_def(graph_def, mapping, ["y:0", "x:0"], "mapped")
-    with v1_of(tf).Session(graph=graph) as session:
+    with tf.compat.v1.Session(graph=graph) as session:
         value = session.run("mapped/neg:0")
     return value, x is two, y.name, [repr([op.name, op.colocation_groups()]) for op in found]
 

@@ -10,7 +10,6 @@ from tests.graphs.support import (
     imported,
     old_graph,
     run_all,
-    v1_of,
 )
 
 pytestmark = pytest.mark.usefixtures("jit")
@@ -123,7 +122,7 @@ def test_a_tape_differentiates_an_old_loop(tf, v1):
         graph_def, gradient = graph.as_graph_def(), tf.gradients(y, x)[0]
         expected = v1.Session().run(gradient, {x: X})
     ours = tensorbrook
-    wrapped = v1_of(ours).wrap_function(lambda: ours.import_graph_def(graph_def, name=""), [])
+    wrapped = ours.compat.v1.wrap_function(lambda: ours.import_graph_def(graph_def, name=""), [])
     function, given = wrapped.prune("x:0", y.name), ours.constant(X)
     with ours.GradientTape(persistent=True) as tape:
         tape.watch(given)
@@ -201,7 +200,7 @@ def test_each_session_has_its_own_tables_and_random_streams(tf, v1):
         found, noise = table.lookup(tf.constant(["a", "b"])), tf.random.uniform([2], seed=1)
     check(tf, graph, [(table.initializer, {}), ([found, noise], {}), (noise, {})])
     ours = imported(tensorbrook, graph.as_graph_def())
-    first, second = (v1_of(tensorbrook).Session(graph=ours) for _ in range(2))
+    first, second = (tensorbrook.compat.v1.Session(graph=ours) for _ in range(2))
     first.run(table.initializer.name)
     with pytest.raises(tensorbrook.errors.FailedPreconditionError):
         second.run(found.name)

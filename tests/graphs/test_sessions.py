@@ -7,12 +7,11 @@ import pytest
 
 import tensorbrook
 from tests.flow.parity import agrees, failure
-from tests.graphs.support import v1_of
 
 
 def counter(tf):
     """A variable as bare ops: its initializer, a step, and a function that makes a read."""
-    graph = v1_of(tf).get_default_graph()
+    graph = tf.compat.v1.get_default_graph()
     handle = tf.raw_ops.VarHandleOp(dtype=tf.float32, shape=[], shared_name="count")
     tf.raw_ops.AssignVariableOp(resource=handle, value=0.0)
     start = graph.get_operations()[-1]
@@ -24,7 +23,7 @@ def counter(tf):
 @agrees
 def test_names(tf):
     with tf.Graph().as_default() as graph:
-        x = v1_of(tf).placeholder(tf.float32, [None, 2])
+        x = tf.compat.v1.placeholder(tf.float32, [None, 2])
         with tf.name_scope("layer") as scope:
             made = [tf.add(x, x), tf.add(x, x, name="add"), tf.nn.top_k(x, name="best")[1]]
         with tf.name_scope("layer"):
@@ -38,7 +37,7 @@ def test_names(tf):
 @agrees
 def test_operations(tf):
     with tf.Graph().as_default() as graph:
-        x = v1_of(tf).placeholder(tf.float32, [1, 2, 2, 1], "x")
+        x = tf.compat.v1.placeholder(tf.float32, [1, 2, 2, 1], "x")
         with graph.control_dependencies([x]), graph.device("/job:a"), tf.device("/gpu:1"):
             op = tf.raw_ops.MaxPool(input=x, ksize=[1] * 4, strides=[1] * 4, padding="SAME").op
             with tf.control_dependencies(None):
@@ -58,7 +57,7 @@ def test_operations(tf):
 
 @agrees
 def test_only_edges_decide_what_runs(tf):
-    with tf.Graph().as_default(), v1_of(tf).Session() as session:
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
         start, step, read = counter(tf)
         plain = read()
         with tf.control_dependencies([step]):
@@ -73,9 +72,9 @@ def test_only_edges_decide_what_runs(tf):
 
 @agrees
 def test_a_branch_may_give_an_operation(tf):
-    with tf.Graph().as_default(), v1_of(tf).Session() as session:
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
         start, step, read = counter(tf)
-        wanted = v1_of(tf).placeholder(tf.bool, [])
+        wanted = tf.compat.v1.placeholder(tf.bool, [])
         handle = step.inputs[0]
 
         def add_ten():
@@ -90,8 +89,8 @@ def test_a_branch_may_give_an_operation(tf):
 
 @agrees
 def test_assertions_are_operations(tf):
-    with tf.Graph().as_default(), v1_of(tf).Session() as session:
-        x = v1_of(tf).placeholder(tf.float32, [])
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        x = tf.compat.v1.placeholder(tf.float32, [])
         with tf.control_dependencies([tf.debugging.assert_positive(x), tf.Assert(x < 5, [x])]):
             checked = tf.identity(x)
         return [failure(session.run, y, {x: n}) for y in (checked, -x) for n in (-1, 1, 9)]
@@ -99,7 +98,7 @@ def test_assertions_are_operations(tf):
 
 @agrees
 def test_feeds_and_fetches(tf):
-    v1 = v1_of(tf)
+    v1 = tf.compat.v1
     with tf.Graph().as_default(), v1.Session() as session:
         x, text = v1.placeholder(tf.float32, [None], "x"), v1.placeholder(tf.string)
         scale = v1.placeholder_with_default(2.0, [])
@@ -121,7 +120,7 @@ def test_feeds_and_fetches(tf):
 
 @agrees
 def test_composite_feeds_and_fetches(tf):
-    v1 = v1_of(tf)
+    v1 = tf.compat.v1
     with tf.Graph().as_default(), v1.Session() as session:
         sparse = v1.sparse_placeholder(tf.float32, [None, 3])
         value = session.run(tf.sparse.from_dense([[0.0, 2, 0], [1, 0, 0]]))
@@ -137,7 +136,7 @@ def test_composite_feeds_and_fetches(tf):
 
 @agrees
 def test_tensors_marked_as_out_of_bounds(tf):
-    with tf.Graph().as_default() as graph, v1_of(tf).Session() as session:
+    with tf.Graph().as_default() as graph, tf.compat.v1.Session() as session:
         one, two = tf.constant(1), tf.constant(2)
         graph.prevent_feeding(one)
         graph.prevent_fetching(two.op)
@@ -146,7 +145,7 @@ def test_tensors_marked_as_out_of_bounds(tf):
 
 @agrees
 def test_lifetime_of_a_session(tf):
-    v1 = v1_of(tf)
+    v1 = tf.compat.v1
     with tf.Graph().as_default() as graph:
         one = tf.constant(1)
     session = v1.InteractiveSession(graph=graph)
@@ -164,7 +163,7 @@ def test_wrap_function(tf):
         hidden = tf.multiply(x, weight, name="hidden")
         return {"y": tf.add(hidden, scale, name="y")}
 
-    whole = v1_of(tf).wrap_function(model, [tf.TensorSpec([None]), 1.0])
+    whole = tf.compat.v1.wrap_function(model, [tf.TensorSpec([None]), 1.0])
     x = tf.constant([1.0, 2.0])
     with tf.GradientTape() as tape:
         y = whole(x)["y"]
@@ -174,7 +173,7 @@ def test_wrap_function(tf):
 
 
 def test_a_session_shares_no_array_with_its_caller(jit):
-    tf, v1 = tensorbrook, v1_of(tensorbrook)
+    tf, v1 = tensorbrook, tensorbrook.compat.v1
     with tf.Graph().as_default(), v1.Session() as session:
         x = v1.placeholder(tf.float32, [2])
         variable = tf.raw_ops.VariableV2(shape=[2], dtype=tf.float32)
@@ -186,13 +185,13 @@ def test_a_session_shares_no_array_with_its_caller(jit):
 
 def test_a_fed_constant_may_change_shapes(jit):
     tf = tensorbrook
-    with tf.Graph().as_default(), v1_of(tf).Session() as session:
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
         size = tf.constant(3)
         assert session.run(tf.range(size) * 2, {size: 5}).tolist() == [0, 2, 4, 6, 8]
 
 
 def test_graph_mode_holds_in_new_threads():
-    tf, v1 = tensorbrook, v1_of(tensorbrook)
+    tf, v1 = tensorbrook, tensorbrook.compat.v1
     with pytest.raises(RuntimeError, match="disable_eager_execution"):
         v1.placeholder(tf.float32)
     v1.disable_eager_execution()
@@ -204,6 +203,10 @@ def test_graph_mode_holds_in_new_threads():
         thread.join()
         assert [op.name for op in v1.get_default_graph().get_operations()] == ["two"]
         assert v1.Session().run("two:0") == 2
+        with tf.Graph().as_default() as other:
+            x = v1.placeholder(tf.float32, [2])
+        tf.reduce_sum(x * 2, name="sum")
+        assert v1.Session(graph=other).run("sum:0", {x: [1, 2]}) == 6
         assert not v1.executing_eagerly_outside_functions()
     finally:
         v1.enable_eager_execution()

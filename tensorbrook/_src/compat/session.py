@@ -18,6 +18,7 @@ from tensorbrook._src.formats.protos.messages import pb
 from tensorbrook._src.graph.default import default_graph
 from tensorbrook._src.graph.graph import Graph, Node, SymbolicTensor
 from tensorbrook._src.runtime.graph_function import GraphFunction
+from tensorbrook._src.runtime.interpreter import Interpreter
 from tensorbrook._src.saving.graphs.pruning import prune
 from tensorbrook._src.saving.graphs.resources import Resources
 
@@ -69,6 +70,7 @@ class _Runner:
         pruned = prune(graph, fed, fetched, targets, resources)
         self._resources, self._captures = resources, pruned.captures
         self._function = GraphFunction(pruned, compile_at_once)
+        self._is_early = True
         self._may_keep_feeds = not pruned.is_pure()
         for tensor in pruned.captures:
             if type(tensor) is not EagerTensor:
@@ -78,9 +80,12 @@ class _Runner:
     def __call__(self, arrays: list[Array]) -> list[Any]:
         if self._may_keep_feeds:  # The caller may write to them afterwards.
             arrays = [array.copy() for array in arrays]
+        # Initializers run once, so they are not worth compiling.
+        self._is_early = self._is_early and bool(self._resources.uninitialized(self._captures))
+        runner = Interpreter.of_graph(self._function.graph) if self._is_early else self._function
         try:
             with context.scoped(handler=None, recorders=()):
-                return self._function.run(arrays + self._captured)
+                return runner.run(arrays + self._captured)
         except errors.FailedPreconditionError as error:
             if names := self._resources.uninitialized(self._captures):
                 error.message += f". These variables are uninitialized: {', '.join(names[:10])}"

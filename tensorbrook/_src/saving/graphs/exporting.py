@@ -302,10 +302,22 @@ def graph_to_graph_def(
             nodes.write(node, last_write if node in results else waits.get(node, ()))
         if node in waits and node.effect is not Effect.READS:
             last_write = [node]
+    if graph.keeps_program_order:
+        _add_results(graph, nodes, last_write)
     if functions.library.function:
         graph_def.library.CopyFrom(functions.library)
         graph_def.versions.min_consumer = versions.MIN_CONSUMER_OF_FUNCTIONS
     return graph_def
+
+
+def _add_results(graph: Graph, nodes: _NodeWriter, last_write: list[Node]) -> None:
+    """Programs fetch a function's results as "Identity", "Identity_1" and so on."""
+    names = (f"Identity_{number}" if number else "Identity" for number in itertools.count())
+    free = (name for name in names if not graph.has_operation(name))
+    for tensor in graph.outputs:
+        if tensor.op.definition is not ops.Identity:
+            inputs = [nodes.edge(tensor), *(f"^{node.name}" for node in last_write)]
+            nodes.add(next(free), "Identity", inputs, T=tensor.dtype)
 
 
 def function_def(graph: Graph) -> Any:

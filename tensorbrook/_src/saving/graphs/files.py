@@ -23,19 +23,23 @@ def write_graph(graph_or_graph_def: Any, logdir: Any, name: str, as_text: bool =
     return path
 
 
-def read_graph_def(path: Any) -> Any:
-    """The GraphDef in a file, in the binary form or the text form."""
+def read_message(kind: Any, path: Any) -> Any:
+    """The message in a file, in the binary form or the text form."""
     name = filesystems.as_text(path)
     data = filesystems.read_bytes(name)
     if not data:
-        raise errors.DataLossError(None, None, f"{name} is empty, and so is not a GraphDef")
+        raise errors.DataLossError(None, None, f"{name} is empty, and so is not a {kind.__name__}")
     first, second = parsing.parse_binary, parsing.parse_text
     if name.endswith("txt"):
         first, second = second, first  # type: ignore[assignment]
     try:
-        return first(pb.GraphDef, data, name)
+        return first(kind, data, name)
     except errors.DataLossError as error:
         try:
-            return second(pb.GraphDef, data, name)
+            return second(kind, data, name)
         except errors.DataLossError:
             raise error from None
+
+
+def read_graph_def(path: Any) -> Any:
+    return read_message(pb.GraphDef, path)

@@ -38,7 +38,7 @@ def _free_names(names: Iterable[str], graph: Graph, prefix: str) -> dict[str, st
     return chosen
 
 
-def _colocated_with(node_def: Any) -> list[str]:
+def colocated_with(node_def: Any) -> list[str]:
     groups = node_def.attr[_COLOCATION].list.s if _COLOCATION in node_def.attr else ()
     located = (group for group in groups if group.startswith(_LOCATION_PREFIX))
     return [group.removeprefix(_LOCATION_PREFIX).decode(errors="replace") for group in located]
@@ -48,7 +48,7 @@ def _annotations(node_def: Any, new_names: Mapping[str, str]) -> dict[str, bytes
     """A node's private attributes, which mean nothing to us but are written out again."""
     kept = {name: node_def.attr[name] for name in node_def.attr if name.startswith("_")}
     if kept.pop(_COLOCATION, None) is not None:
-        others = [new_names[name] for name in _colocated_with(node_def) if name in new_names]
+        others = [new_names[name] for name in colocated_with(node_def) if name in new_names]
         if others:
             groups = [_LOCATION_PREFIX + name.encode() for name in others]
             kept[_COLOCATION] = pb.AttrValue(list={"s": groups})
@@ -141,7 +141,7 @@ def import_graph_def(
         graph_def = _without_newer_defaults(graph_def, producer_op_list)
     present = {node_def.name for node_def in graph_def.node}
     for node_def in graph_def.node:
-        for other in _colocated_with(node_def):
+        for other in colocated_with(node_def):
             if other not in present:
                 raise ValueError(
                     f"Node {node_def.name!r} expects to be colocated with unknown node {other!r}"

@@ -6,6 +6,7 @@ import threading
 from typing import Any
 
 from tensorbrook._src.core import context, dispatch, dtypes, errors
+from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import EagerTensor, Tensor
 from tensorbrook._src.graph.graph import Node
 from tensorbrook._src.ops.variables import _ANONYMOUS, VariableCell
@@ -51,8 +52,13 @@ class Resources:
     def uninitialized(self, among: list[Tensor]) -> list[str]:
         """The names of those variables, among these handles, that have no value."""
         wanted = set(map(id, among))
-        cells = {name: h._value for (_, name), h in self._handles.items() if id(h) in wanted}  # type: ignore[attr-defined]
-        return [n for n, cell in cells.items() if type(cell) is VariableCell and cell.array is None]
+        handles = list(self._handles.items())
+        return [name for (_, name), each in handles if id(each) in wanted and _is_empty(each)]
+
+
+def _is_empty(handle: Any) -> bool:
+    with context.scoped(handler=None, recorders=()):
+        return isinstance(handle._value, VariableCell) and not ops.VarIsInitializedOp(handle)
 
 
 def _create(node: Node) -> Tensor:

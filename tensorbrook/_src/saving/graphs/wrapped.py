@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import keyword
 import re
@@ -12,11 +13,11 @@ from tensorbrook._src.core import context, nest
 from tensorbrook._src.core.composite import CompositeTensor, TensorSpec, TypeSpec
 from tensorbrook._src.core.sparse_tensor import SparseTensor
 from tensorbrook._src.core.tensor import Tensor
-from tensorbrook._src.graph.dataflow import upper_layer
 from tensorbrook._src.graph.graph import Graph, Node
 from tensorbrook._src.runtime.graph_function import GraphFunction
 from tensorbrook._src.saving.graphs.pruning import prune
 from tensorbrook._src.saving.graphs.resources import Resources
+from tensorbrook._src.saving.structures import decode_type_spec
 from tensorbrook._src.tracing import arguments
 from tensorbrook._src.tracing.concrete import ConcreteFunction, finish_graph
 
@@ -35,9 +36,7 @@ def tensor_from_info(info: Any, graph: Graph) -> Any:
             )
             return SparseTensor(*map(graph.get_tensor_by_name, parts))
         case "composite_tensor":
-            spec = upper_layer("saving.structures").decode_type_spec(
-                info.composite_tensor.type_spec
-            )
+            spec = decode_type_spec(info.composite_tensor.type_spec)
             components = (
                 tensor_from_info(each, graph) for each in info.composite_tensor.components
             )
@@ -137,7 +136,7 @@ def _specs(value: Any, name: str) -> Any:
     return nest.map_structure(spec, value)
 
 
-class _WholeGraph(WrappedFunction):
+class WholeGraph(WrappedFunction):
     """Shows the graph as it was traced, with all that its results do not need."""
 
     def __init__(self, source: Graph, feeds: Mapping[str, Any], fetches: Any) -> None:
@@ -167,13 +166,13 @@ def wrap_function(
     if len(names) != len(signature):
         names = [f"args_{position}" for position in range(len(signature))]
 
-    def placeholder(leaf: Any, parameter: str) -> Any:
+    def placeholder(parameter: str, leaf: Any) -> Any:
         is_spec = isinstance(leaf, TypeSpec)
         return arguments.make_placeholder(graph, leaf, leaf, parameter) if is_spec else leaf
 
     with graph.as_default(), context.scoped(substitutes=()):
         given = {
-            parameter: nest.map_structure(lambda leaf: placeholder(leaf, parameter), item)  # noqa: B023
+            parameter: nest.map_structure(functools.partial(placeholder, parameter), item)
             for parameter, item in zip(names, signature, strict=True)
         }
         result = fn(*given.values())
@@ -182,4 +181,4 @@ def wrap_function(
         leaves = nest.flatten(structure, expand_composites=True)
         structure = nest.fill(structure, (None if x is None else next(own) for x in leaves), True)
     fetches = nest.map_structure(lambda a, b: a if isinstance(a, Node) else b, result, structure)
-    return _WholeGraph(graph, {k: v for k, v in given.items() if _tensors(v)}, fetches)
+    return WholeGraph(graph, {k: v for k, v in given.items() if _tensors(v)}, fetches)
