@@ -26,8 +26,8 @@ PLANS_KEPT = 32
 # What compiling costs, in seconds: loading LLVM once; and for each node, planning it and, unless an
 # earlier plan has done so, generating its code.
 _LOAD_SECONDS = 0.05
-_PLAN_SECONDS = 0.0002
-_CODE_SECONDS = 0.0008
+_PLAN_SECONDS = 0.0004
+_CODE_SECONDS = 0.0005
 # A part whose shapes depend on data may hold such parts itself, down to this depth.
 _DEFERRAL_DEPTH = 2
 

@@ -28,6 +28,7 @@ _SMALLEST_PRODUCT_TASK = 250_000
 _TASKS_PER_THREAD = 4
 _COSTLY_OP = 12
 _COLUMN_GRAIN = 64
+_SHORTEST_CUT_ROW = 2048
 
 # A block of B takes about half of a common second-level cache, a strip of A little of the first.
 _DEPTH_BLOCK_BYTES = 1280
@@ -37,9 +38,9 @@ _PACKED_A_ROWS = 16 * STRIP_ROWS
 _SMALL_MATRIX_BYTES = 16 * 1024
 # The cost of packing an element of B, and of reading or packing one of A, in multiply-adds.
 _PACK_B_COST, _READ_A_COST, _PACK_A_COST = 8, 4, 12
-_STRAGGLING = 0.3
+_STRAGGLING = 0.15
 _MOST_LINES_AHEAD = 24
-_ROW_END_COST = 12
+_ROW_END_COST, _SHARED_LINE_COST = 12, 16
 
 
 class Step(NamedTuple):
@@ -100,7 +101,7 @@ def _loop_blocks(
     if group.has_rows():
         return row_block, columns
     # Threads that write to the same rows contend for the lines between them, so there are few cuts.
-    parts = tasks if rows == 1 else _ceil(min(tasks, threads), _ceil(rows, row_block))
+    parts = min(_ceil(tasks, _ceil(rows, row_block)), _ceil(columns, _SHORTEST_CUT_ROW))
     column_block = _round_up(_ceil(columns, parts), _COLUMN_GRAIN)
     if rows > 1 and columns * rows > _SMALLEST_TASK and _transposes(kernel):
         column_block = _COLUMN_GRAIN  # So that the lines that one row touches serve the next.
@@ -217,11 +218,16 @@ def _product_blocks(
     else:
         row_blocks = {min(_round_up(_ceil(rows, n), STRIP_ROWS), rows) for n in finer}
 
+    row_cost = _ROW_END_COST + (_PACK_A_COST if packs_a else _READ_A_COST)
+    # A cut inside a cache line makes threads contend for it, in every array that is written.
+    splits_lines = threads > 1 and columns * a.dtype.size % ALIGNMENT != 0
+    cut_cost = _SHARED_LINE_COST * len(group.writes()) * splits_lines
+
     def duration(blocks: tuple[int, int]) -> float:
         tall, wide = blocks
         down, across = _ceil(matrices * rows, tall), _ceil(columns, wide)
         rounds = _ceil(down * across, threads)
-        task = tall * (wide + _ROW_END_COST + (_PACK_A_COST if packs_a else _READ_A_COST))
+        task = tall * (wide + row_cost + cut_cost * (across > 1))
         # With one block of depth, tasks that follow each other share their packed B.
         packings = _ceil(across * matrices, threads) if depth <= depth_block else rounds
         # Cores run unevenly, so the others wait for part of the last task.
