@@ -143,3 +143,19 @@ def test_a_false_static_shape_never_reaches_native_code():
         return tf.reduce_sum(short * 2)
 
     assert float(function(tf.ones(100_000))) == 4
+
+
+def test_a_step_gives_a_variable_its_first_value():
+    handle = tf.raw_ops.VarHandleOp(dtype=tf.float32, shape=[2])
+    start = tf.function(lambda x: tf.raw_ops.AssignVariableOp(resource=handle, value=x * 2))
+    start(tf.ones(2))
+    assert tf.raw_ops.ReadVariableOp(resource=handle, dtype=tf.float32).numpy().tolist() == [2, 2]
+
+
+def test_writes_and_reads_between_steps_are_seen():
+    a, b = tf.Variable([0.0]), tf.Variable([0.0])
+    step = tf.function(lambda: [v.assign_add([1.0], read_value=False) for v in (a, b)])
+    other = tf.function(lambda: b.assign(b * 10, read_value=False))
+    for action in [step, step, lambda: a.assign([5.0]), step, other, step, step]:
+        action()
+    assert (float(a[0]), float(b[0])) == (8, 32)

@@ -48,6 +48,7 @@ class RegisterGradient:
             results = results if isinstance(results, list | tuple) else [results]
             return [*map(operands.as_gradient, results, call.inputs), *results[len(call.inputs) :]]
 
+        gradient.is_user_code = True  # type: ignore[attr-defined]
         _register(self._op_type, gradient)
         return f
 

@@ -201,7 +201,7 @@ class NativeSegment:
             arena = _new_arena(binding.linked.arena_bytes)
         try:
             results = binding.run(arena, values)
-        except _UnexpectedInputError:
+        except (_UnexpectedInputError, errors.FailedPreconditionError):  # Or an empty variable.
             results = None
         self._arenas.append(arena)
         if results is None:

@@ -152,11 +152,13 @@ def _forget_oldest(kind: Any, kept: int) -> None:
         _seen.pop(form, None)
 
 
-def _trace(*tape: Any) -> _TracedBackward | None:
-    if settings.jit_mode() == "off":
+def _trace(tensors: list[Any], records: list[Record], *ends: Any) -> _TracedBackward | None:
+    # A user's gradient function may have side effects, or read Python state.
+    has_user_code = any(hasattr(op.gradient, "is_user_code") for op, *_ in records)
+    if has_user_code or settings.jit_mode() == "off":
         return None
     try:
-        return _TracedBackward(*tape)
+        return _TracedBackward(tensors, records, *ends)
     except (
         TypeError,
         ValueError,
