@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import argparse
+import importlib
 import os
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 from tensorbrook._src.cli import run
+from tensorbrook._src.cli.terminal import note
 from tensorbrook._src.version import TENSORFLOW_VERSION, __version__
 
 
@@ -27,7 +30,12 @@ def main(argv: Sequence[str] | None = None) -> None:
     )
     runner.add_argument("-m", action="store_true", help="PROGRAM is a module, as for python -m")
     runner.add_argument("program", metavar="PROGRAM", help="a script; the rest is its arguments")
-    own, passed_on = _split(sys.argv[1:] if argv is None else argv)
+    file_commands = {"inspect": _add_inspect(commands), "predict": _add_predict(commands)}
+    argv = sys.argv[1:] if argv is None else argv
+    if argv and argv[0] in file_commands:
+        _run_on_files(argv[0], file_commands[argv[0]].parse_intermixed_args(argv[1:]))
+        return
+    own, passed_on = _split(argv)
     options = parser.parse_args(own)
     if options.m:
         run.run_module(options.program, passed_on)
@@ -35,6 +43,97 @@ def main(argv: Sequence[str] | None = None) -> None:
         run.run_script(options.program, passed_on)
     else:
         runner.error(f"there is no file {options.program!r}; to run a module, use -m")
+
+
+def _add_model_choice(parser: argparse.ArgumentParser, verb: str) -> None:
+    parser.add_argument(
+        "--signature",
+        metavar="NAME",
+        help=f"the signature to {verb} (default: serving_default, or the only one)",
+    )
+    parser.add_argument(
+        "--tags",
+        type=lambda text: text.split(","),
+        metavar="TAG,TAG",
+        help="which graph of a SavedModel to use, if it has several",
+    )
+
+
+def _add_inspect(commands: Any) -> argparse.ArgumentParser:
+    summary = "show the signatures, tensors and ops of a SavedModel, graph or checkpoint"
+    parser: argparse.ArgumentParser = commands.add_parser(
+        "inspect", help=summary, description=summary
+    )
+    parser.add_argument("path", metavar="PATH", help="a folder, a file or a checkpoint's prefix")
+    parser.add_argument("--json", action="store_true", help="print JSON, for scripts")
+    parser.add_argument("--svg", metavar="FILE", help="also draw the graph into this file")
+    _add_model_choice(parser, "draw")
+    parser.set_defaults(module="inspection")
+    return parser
+
+
+def _batch_size(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a whole number from 0 up, not {text!r}")
+    return int(text)
+
+
+def _add_predict(commands: Any) -> argparse.ArgumentParser:
+    summary = "run a SavedModel or a frozen graph on arrays, images or JSON"
+    parser: argparse.ArgumentParser = commands.add_parser(
+        "predict", help=summary, description=summary
+    )
+    parser.add_argument("model", metavar="MODEL", help="a SavedModel's folder, or a graph's file")
+    parser.add_argument(
+        "inputs",
+        metavar="[NAME=]INPUT",
+        nargs="*",
+        help="a .npy or .npz file, an image, a folder of images, or a request in TensorFlow "
+        "Serving's JSON (a .json file, or - for standard input)",
+    )
+    parser.add_argument(
+        "-o", "--output", metavar="FILE", help="a .npz or .json file (default: print JSON)"
+    )
+    parser.add_argument(
+        "--batch-size",
+        type=_batch_size,
+        default=32,
+        metavar="N",
+        help="rows to run at a time (default: %(default)s); 0 runs all at once",
+    )
+    parser.add_argument(
+        "--fetch",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="an output to give, or any tensor of a frozen graph; may be repeated (default: all)",
+    )
+    parser.add_argument(
+        "--pixel-range",
+        type=float,
+        nargs=2,
+        metavar=("BLACK", "WHITE"),
+        help="the values of pixels for a floating-point input (default: 0 1)",
+    )
+    _add_model_choice(parser, "run")
+    parser.set_defaults(module="prediction")
+    return parser
+
+
+def _run_on_files(command: str, options: argparse.Namespace) -> None:
+    """What is wrong with a user's files takes one line to say, and needs no traceback."""
+    from tensorbrook._src.core.errors import OpError
+
+    try:
+        importlib.import_module(f"{__package__}.{options.module}").main(options)
+        sys.stdout.flush()
+    except BrokenPipeError:  # A reader such as `head` has had enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (OpError, OSError, ValueError, MemoryError, ModuleNotFoundError) as error:
+        note(f"tensorbrook {command}: {error}")
+        sys.exit(1)
+    except KeyboardInterrupt:
+        sys.exit(130)
 
 
 def _split(argv: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
