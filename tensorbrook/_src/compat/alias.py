@@ -13,7 +13,6 @@ from tensorbrook._src.version import TENSORFLOW_VERSION
 
 # Holds a `tensorflow.py` that calls `replace_tensorflow`. Child processes find that file first.
 _SEARCH_PATH = os.path.join(os.path.dirname(os.path.abspath(__file__)), "search_path")
-_PRIVATE_PACKAGES = ("tensorflow.python", "tensorflow.compiler")
 
 
 class _AliasImporter:
@@ -43,6 +42,10 @@ def _counterpart(name: str) -> ModuleType | None:
         from tensorbrook._src.compat.proto_modules import proto_module
 
         return proto_module(name)
+    if name.split(".")[1] in ("python", "compiler"):
+        from tensorbrook._src.compat.private_modules import private_module
+
+        return private_module(name)
     parent = importlib.import_module(parent_name)
     module = getattr(parent, child, None)
     if isinstance(module, ModuleType):
@@ -50,10 +53,7 @@ def _counterpart(name: str) -> ModuleType | None:
     if module is None:
         from tensorbrook._src.missing import not_implemented
 
-        message = not_implemented(parent.__name__, child)
-        if name in _PRIVATE_PACKAGES:
-            message = f"{name} is private to TensorFlow, and tensorbrook does not implement it."
-        if message:
+        if message := not_implemented(parent.__name__, child):
             raise ModuleNotFoundError(message, name=name)
     return None
 

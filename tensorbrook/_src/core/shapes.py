@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import operator
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any, TypeGuard, overload
 
@@ -147,10 +148,34 @@ class Dimension:
         return "?" if self.value is None else str(self.value)
 
 
+class _KnownDimension(int):
+    """An extent that serves both as an integer and as TensorFlow 1's `Dimension`."""
+
+    @property
+    def value(self) -> int:
+        return int(self)
+
+    def __mul__(self, other: Any) -> Any:
+        product = super().__mul__(other)
+        return _KnownDimension(product) if type(product) is int else product
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(Dimension(int(self)), name)
+
+
+def _as_v1_item(extent: int | None) -> Any:
+    """Only for a user's code: the library reads shapes as integers under either behaviour."""
+    if sys._getframe(2).f_globals.get("__name__", "").startswith("tensorbrook."):
+        return extent
+    return Dimension(None) if extent is None else _KnownDimension(extent)
+
+
 class TensorShape:
     """What is known of a tensor's shape before it is computed."""
 
     __slots__ = ("_dims",)
+    # Set by `disable_v2_tensorshape`.
+    _gives_dimensions = False
 
     def __init__(self, dims: Any) -> None:
         self._dims: Shape = as_dims(dims)
@@ -238,7 +263,8 @@ class TensorShape:
         return len(self._known_rank("take the length of"))
 
     def __iter__(self) -> Iterator[int | None]:
-        return iter(self._known_rank("iterate over"))
+        dims = self._known_rank("iterate over")
+        return iter(tuple(map(_as_v1_item, dims)) if self._gives_dimensions else dims)
 
     def __bool__(self) -> bool:
         return self._dims is not None
@@ -250,7 +276,8 @@ class TensorShape:
     def __getitem__(self, key: int | slice) -> int | TensorShape | None:
         if isinstance(key, slice):
             return wrap_shape(None if self._dims is None else self._dims[key])
-        return None if self._dims is None else self._dims[key]
+        extent = None if self._dims is None else self._dims[key]
+        return _as_v1_item(extent) if self._gives_dimensions else extent
 
     def __eq__(self, other: object) -> bool:
         try:

@@ -10,6 +10,9 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from tensorbrook._src.graph.dataflow import upper_layer
+from tensorbrook._src.graph.default import dataflow_graph
+
 
 class VariableSynchronization(enum.Enum):
     """When the replicas of a distributed variable are brought together."""
@@ -49,11 +52,14 @@ def variable_creator_scope(variable_creator: Callable[..., Any]) -> Iterator[Non
 
 
 class Interceptable(type):
-    """Sends calls of a class, though not of its subclasses, through the creator scopes."""
+    """Sends calls of a class through the creator scopes; those of a subclass, if it asks."""
 
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
         create: Callable[..., Any] = super().__call__
-        if not _creators.stack or isinstance(cls.__base__, Interceptable):
+        is_base = not isinstance(cls.__base__, Interceptable)
+        if is_base and dataflow_graph() is not None:
+            create = upper_layer("compat.v1.variables").variable_in_graph
+        elif not (_creators.stack and (is_base or "_is_intercepted" in vars(cls))):
             return create(*args, **kwargs)
         # Creators may take keywords of their own, which they must not pass on.
         signature = inspect.signature(cls.__init__)  # type: ignore[misc]

@@ -146,6 +146,8 @@ class StaticHashTable(_HashTable):
 class StaticVocabularyTable(LookupInterface):
     """Maps keys to ids, and hashes unknown keys into the `num_oov_buckets` ids that follow."""
 
+    _table_class = StaticHashTable
+
     def __init__(
         self,
         initializer: TableInitializerBase | None,
@@ -170,7 +172,7 @@ class StaticVocabularyTable(LookupInterface):
                 f"The initializer must map {wanted.name} to int64, but maps {stored_dtype.name} "
                 f"to {initializer.value_dtype.name}."
             )
-        self._table = StaticHashTable(initializer, default_value=-1)
+        self._table = self._table_class(initializer, default_value=-1)
         self._track_trackable(initializer, "_initializer")
         self._track_trackable(self._table, "_table")
 

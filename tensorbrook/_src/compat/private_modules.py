@@ -1,0 +1,37 @@
+"""The few modules under `tensorflow.python` that ordinary programs import."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+from types import ModuleType
+
+_V1 = "tensorbrook.compat.v1"
+_SAVED_MODEL_PARTS = (
+    "builder constants loader signature_constants signature_def_utils tag_constants utils"
+)
+# By name under `tensorflow.python`: the module that has the same functions.
+_STAND_INS = {
+    "framework.convert_to_constants": "tensorbrook._src.compat.v1.convert_to_constants",
+    "framework.dtypes": "tensorbrook.dtypes",
+    "framework.graph_util": f"{_V1}.graph_util",
+    "platform.gfile": f"{_V1}.gfile",
+    "platform.tf_logging": f"{_V1}.logging",
+    "training.moving_averages": "tensorbrook._src.compat.v1.moving_averages",
+    "util.nest": "tensorbrook.nest",
+    **{f"saved_model.{part}": f"{_V1}.saved_model.{part}" for part in _SAVED_MODEL_PARTS.split()},
+}
+
+
+@functools.cache
+def private_module(name: str) -> ModuleType:
+    """The module, or the package of such modules, that has this full name."""
+    known = {f"tensorflow.python.{path}": ours for path, ours in _STAND_INS.items()}
+    if name in known:
+        return importlib.import_module(known[name])
+    if not any(path.startswith(f"{name}.") for path in known):
+        message = f"{name} is private to TensorFlow, and tensorbrook does not implement it."
+        raise ModuleNotFoundError(message, name=name)
+    package = ModuleType(name)
+    package.__file__, package.__path__ = __file__, []
+    return package

@@ -1,0 +1,49 @@
+"""The switches between the behaviour of TensorFlow 1 and that of TensorFlow 2."""
+
+from __future__ import annotations
+
+from tensorbrook._src.compat import graph_mode
+from tensorbrook._src.core.shapes import TensorShape
+
+_resource_variables = True
+
+
+def resource_variables_enabled() -> bool:
+    """Whether new variables in a graph are resources, and not references."""
+    return _resource_variables
+
+
+def enable_resource_variables() -> None:
+    """Makes new variables resources."""
+    global _resource_variables
+    _resource_variables = True
+
+
+def disable_resource_variables() -> None:
+    """Makes new variables in a graph references, unless they ask to be resources."""
+    global _resource_variables
+    _resource_variables = False
+
+
+def enable_v2_tensorshape() -> None:
+    """Makes the items of a TensorShape integers or None."""
+    TensorShape._gives_dimensions = False
+
+
+def disable_v2_tensorshape() -> None:
+    """Makes the items of a TensorShape objects of the class `Dimension`."""
+    TensorShape._gives_dimensions = True
+
+
+def enable_v2_behavior() -> None:
+    """Turns on eager execution, resource variables and shapes of plain integers."""
+    graph_mode.enable_eager_execution()
+    enable_resource_variables()
+    enable_v2_tensorshape()
+
+
+def disable_v2_behavior() -> None:
+    """Turns on graphs, reference variables and shapes of `Dimension` objects."""
+    graph_mode.disable_eager_execution()
+    disable_resource_variables()
+    disable_v2_tensorshape()

@@ -1,0 +1,161 @@
+"""TensorFlow 1's spellings of the functions on strings, and on sparse and ragged tensors."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from tensorbrook._src.compat.graph_mode import placeholder
+from tensorbrook._src.compat.v1.respelling import either, respelled
+from tensorbrook._src.core import dtypes
+from tensorbrook._src.core.api import api
+from tensorbrook._src.core.conversion import convert
+from tensorbrook._src.core.registry import ops
+from tensorbrook._src.core.shapes import TensorShape
+from tensorbrook._src.core.sparse_tensor import SparseTensor
+from tensorbrook._src.core.tensor import rank_of
+from tensorbrook._src.library.ragged.tensor import RaggedTensor
+from tensorbrook._src.library.sparse import arithmetic, layout
+from tensorbrook._src.library.strings import elementwise, sequences
+from tensorbrook._src.ops.building import cast
+
+length = respelled(elementwise.length, "input, name=None, unit='BYTE'")
+substr = respelled(elementwise.substr, "input, pos, len, name=None, unit='BYTE'")
+reduce_join = respelled(
+    elementwise.reduce_join,
+    "inputs, axis=None, keep_dims=None, separator='', name=None, reduction_indices=None, "
+    "keepdims=None",
+    keep_dims="keepdims",
+    reduction_indices="axis",
+)
+to_hash_bucket = respelled(
+    elementwise.to_hash_bucket,
+    "string_tensor=None, num_buckets=None, name=None, input=None",
+    string_tensor="input",
+)
+to_number = respelled(
+    elementwise.to_number,
+    "string_tensor=None, out_type=float32, name=None, input=None",
+    string_tensor="input",
+)
+
+
+def _wants_sparse(result_type: str) -> bool:
+    if result_type not in ("SparseTensor", "RaggedTensor"):
+        raise ValueError(f"`result_type` is 'SparseTensor' or 'RaggedTensor', not {result_type!r}.")
+    return result_type == "SparseTensor"
+
+
+@api
+def split(
+    input: Any = None,
+    sep: Any = None,
+    maxsplit: int = -1,
+    result_type: str = "SparseTensor",
+    source: Any = None,
+    name: str | None = None,
+) -> Any:
+    """The pieces of each string between occurrences of `sep`."""
+    text = either("source", source, "input", input)
+    if not isinstance(text, RaggedTensor) and rank_of(text := convert(text)) == 0:
+        text = ops.ExpandDims(text, 0)
+    pieces = sequences.split(text, sep, maxsplit)
+    return pieces.to_sparse() if _wants_sparse(result_type) else pieces
+
+
+@api
+def string_split(
+    source: Any,
+    sep: Any = None,
+    skip_empty: bool = True,
+    delimiter: Any = None,
+    result_type: str = "SparseTensor",
+    name: str | None = None,
+) -> Any:
+    """The pieces of each string of a vector, between any of the characters of `sep`."""
+    characters = either("delimiter", delimiter, "sep", sep)
+    characters = " " if characters is None else characters
+    pieces = SparseTensor(*ops.StringSplit.many(source, characters, skip_empty=skip_empty))
+    return pieces if _wants_sparse(result_type) else RaggedTensor.from_sparse(pieces)
+
+
+sparse_add = respelled(arithmetic.add, "a, b, threshold=None, thresh=None", thresh="threshold")
+
+
+def sparse_concat(
+    axis: Any,
+    sp_inputs: Any,
+    name: str | None = None,
+    expand_nonconcat_dim: bool = False,
+    concat_dim: Any = None,
+    expand_nonconcat_dims: bool | None = None,
+) -> Any:
+    """Joins sparse tensors along an axis."""
+    expands = expand_nonconcat_dim if expand_nonconcat_dims is None else expand_nonconcat_dims
+    return layout.concat(either("concat_dim", concat_dim, "axis", axis), sp_inputs, expands, name)
+
+
+def sparse_split(
+    keyword_required: Any = None,
+    sp_input: Any = None,
+    num_split: Any = None,
+    axis: Any = None,
+    name: str | None = None,
+    split_dim: Any = None,
+) -> Any:
+    """Cuts a sparse tensor into parts along an axis. It takes keywords only."""
+    if keyword_required is not None:
+        raise ValueError("sparse_split takes its arguments by keyword.")
+    return layout.split(sp_input, num_split, either("split_dim", split_dim, "axis", axis), name)
+
+
+def _reduction(target: Callable[..., Any], output_is_sparse: bool) -> Callable[..., Any]:
+    chosen = functools.update_wrapper(
+        functools.partial(target, output_is_sparse=output_is_sparse), target
+    )
+    parameters = "sp_input, axis=None, keepdims=None, reduction_axes=None, keep_dims=None"
+    return respelled(chosen, parameters, reduction_axes="axis", keep_dims="keepdims")
+
+
+sparse_reduce_max = _reduction(arithmetic.reduce_max, False)
+sparse_reduce_max_sparse = _reduction(arithmetic.reduce_max, True)
+sparse_reduce_sum = _reduction(arithmetic.reduce_sum, False)
+sparse_reduce_sum_sparse = _reduction(arithmetic.reduce_sum, True)
+
+_SEGMENTS = "data, indices, segment_ids, name=None, num_segments=None, sparse_gradient=False"
+sparse_segment_mean = respelled(arithmetic.segment_mean, _SEGMENTS)
+sparse_segment_sqrt_n = respelled(arithmetic.segment_sqrt_n, _SEGMENTS)
+sparse_segment_sum = respelled(arithmetic.segment_sum, _SEGMENTS)
+
+
+@api
+def sparse_merge(
+    sp_ids: Any,
+    sp_values: Any,
+    vocab_size: Any,
+    name: str | None = None,
+    already_sorted: bool = False,
+) -> Any:
+    """Puts each value at its id along the last axis; with lists of ids, along as many axes."""
+    ids = [sp_ids] if isinstance(sp_ids, SparseTensor) else list(sp_ids)
+    sizes = ops.Reshape(cast(convert(vocab_size), dtypes.int64), [len(ids)])
+    columns = [cast(each.values, dtypes.int64)[:, None] for each in ids]
+    indices = ops.ConcatV2([ids[0].indices[:, :-1], *columns], 1)
+    shape = ops.ConcatV2([ids[0].dense_shape[:-1], sizes], 0)
+    merged = SparseTensor(indices, sp_values.values, shape)
+    return merged if already_sorted else layout.reorder(merged)
+
+
+@api
+def ragged_placeholder(
+    dtype: Any, ragged_rank: int, value_shape: Any = None, name: str | None = None
+) -> Any:
+    """A ragged tensor that each run must feed."""
+    if ragged_rank == 0:
+        return placeholder(dtype, value_shape)
+    result: Any = placeholder(dtype, TensorShape([None]).concatenate(value_shape), "flat_values")
+    for level in reversed(range(ragged_rank)):
+        splits = placeholder(dtypes.int64, [None], f"row_splits_{level}")
+        result = RaggedTensor.from_row_splits(result, splits, validate=False)
+    return result

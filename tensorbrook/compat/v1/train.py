@@ -1,0 +1,74 @@
+"""tf.train as TensorFlow 1 spells it."""
+
+from typing import TYPE_CHECKING
+
+from tensorbrook._src.exports import lazy_exports
+
+if TYPE_CHECKING:
+    from tensorbrook.train import *
+
+    # isort: split
+    import tensorbrook as v2
+    import tensorbrook._src.formats.checkpoints.reader as _reader
+    import tensorbrook._src.formats.protos.messages as _messages
+    from tensorbrook._src.compat.v1.decay import (
+        cosine_decay as cosine_decay,
+        cosine_decay_restarts as cosine_decay_restarts,
+        exponential_decay as exponential_decay,
+        inverse_time_decay as inverse_time_decay,
+        linear_cosine_decay as linear_cosine_decay,
+        natural_exp_decay as natural_exp_decay,
+        noisy_linear_cosine_decay as noisy_linear_cosine_decay,
+        piecewise_constant as piecewise_constant,
+        polynomial_decay as polynomial_decay,
+    )
+    from tensorbrook._src.compat.v1.global_step import (
+        assert_global_step as assert_global_step,
+        create_global_step as create_global_step,
+        get_global_step as get_global_step,
+        get_or_create_global_step as get_or_create_global_step,
+        global_step as global_step,
+    )
+    from tensorbrook._src.compat.v1.meta_graph import (
+        export_meta_graph as export_meta_graph,
+        import_meta_graph as import_meta_graph,
+    )
+    from tensorbrook._src.compat.v1.moving_averages import (
+        ExponentialMovingAverage as ExponentialMovingAverage,
+    )
+    from tensorbrook._src.compat.v1.optimizer import Optimizer as Optimizer
+    from tensorbrook._src.compat.v1.optimizers import (
+        AdadeltaOptimizer as AdadeltaOptimizer,
+        AdagradDAOptimizer as AdagradDAOptimizer,
+        AdagradOptimizer as AdagradOptimizer,
+        AdamOptimizer as AdamOptimizer,
+        FtrlOptimizer as FtrlOptimizer,
+        GradientDescentOptimizer as GradientDescentOptimizer,
+        MomentumOptimizer as MomentumOptimizer,
+        ProximalAdagradOptimizer as ProximalAdagradOptimizer,
+        ProximalGradientDescentOptimizer as ProximalGradientDescentOptimizer,
+        RMSPropOptimizer as RMSPropOptimizer,
+    )
+    from tensorbrook._src.compat.v1.saver import (
+        Saver as Saver,
+        get_checkpoint_mtimes as get_checkpoint_mtimes,
+        remove_checkpoint as remove_checkpoint,
+    )
+    from tensorbrook._src.compat.v1.warm_start import (
+        init_from_checkpoint as init_from_checkpoint,
+        warm_start as warm_start,
+    )
+    from tensorbrook._src.formats.checkpoints.reader import checkpoint_exists as checkpoint_exists
+    from tensorbrook._src.saving.checkpoints.state_file import (
+        generate_checkpoint_state_proto as generate_checkpoint_state_proto,
+        update_checkpoint_state as update_checkpoint_state,
+    )
+
+    NewCheckpointReader = _reader.open_checkpoint
+    SaverDef = _messages.pb.SaverDef
+    match_filenames_once = v2.io.match_filenames_once
+    piecewise_constant_decay = piecewise_constant
+    write_graph = v2.io.write_graph
+    del CheckpointView, TrackableView
+
+__getattr__, __dir__ = lazy_exports(__name__)
