@@ -11,7 +11,8 @@ from tensorbrook._src.core.composite import CompositeTensor
 from tensorbrook._src.core.context import local
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.tensor import EagerTensor, Tensor
-from tensorbrook._src.graph.graph import Graph, Node, SymbolicTensor
+from tensorbrook._src.graph.dataflow import exporting
+from tensorbrook._src.graph.graph import Graph, Node, SymbolicTensor, current_graph
 from tensorbrook._src.runtime.graph_function import GraphFunction
 from tensorbrook._src.state.variable import Variable
 from tensorbrook._src.tracing import arguments
@@ -85,6 +86,10 @@ class ConcreteFunction:
     @property
     def name(self) -> bytes:
         return self.graph.name.encode()
+
+    @property
+    def function_def(self) -> Any:
+        return exporting().function_def(self._function.graph)
 
     @property
     def inputs(self) -> list[SymbolicTensor]:
@@ -200,7 +205,10 @@ class ConcreteFunction:
             if isinstance(leaf, Variable):
                 context.variable_accessed(leaf)
         inputs = arguments.tensors_of(leaves) + self.graph.captures
-        return self._build_result(call_function(self._function, inputs))
+        result, graph = self._build_result(call_function(self._function, inputs)), current_graph()
+        if result is None and graph is not None and not graph.keeps_program_order:
+            return graph.nodes[-1]  # For a session to run.
+        return result
 
     def explain_leaves(self, leaves: list[Any]) -> str:
         return self._function.explain(_values(arguments.tensors_of(leaves) + self.graph.captures))

@@ -201,10 +201,13 @@ class FunctionWriter:
         self._names: dict[tuple[Graph, str | None], str] = {}
         self._copied: set[str] = set()
 
+    def name_for(self, graph: Graph) -> str:
+        return function_name(graph)
+
     def add(self, graph: Graph, part_of_loop: str | None = None) -> str:
         """The name of the function whose inputs are a graph's arguments and then its captures."""
         if (graph, part_of_loop) not in self._names:
-            name = function_name(graph) + f"_{part_of_loop}" * bool(part_of_loop)
+            name = self.name_for(graph) + f"_{part_of_loop}" * bool(part_of_loop)
             self._names[graph, part_of_loop] = name
             self.library.function.append(self._function_def(graph, name, part_of_loop))
         return self._names[graph, part_of_loop]

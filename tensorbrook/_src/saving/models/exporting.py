@@ -64,7 +64,7 @@ def save(
         )
     if not isinstance(obj, Trackable) and not discovery.is_function(obj):
         raise ValueError(
-            f"Only a trackable object, such as a tf.Module, can be saved, not a {type(obj).__name__}."
+            f"Only a trackable object, like a tf.Module, can be saved, not {type(obj).__name__}."
         )
     with context.scoped(recorders=()):
         graph = _object_graph(obj, signatures)

@@ -36,7 +36,7 @@ class Fingerprint:
             raise ValueError(f"Expected a FingerprintDef, not {type(proto).__name__}.") from None
 
     def singleprint(self) -> str:
-        """The hashes of the program, the signatures, the objects and the checkpoint, as one text."""
+        """The hashes of the program, signatures, objects and checkpoint, as one text."""
         hashes = [getattr(self, field.name) for field in dataclasses.fields(self)[1:5]]
         if None in hashes:
             raise ValueError(f"Some of the hashes are missing from {self}.")

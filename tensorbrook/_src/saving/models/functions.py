@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 import keyword
@@ -181,13 +182,13 @@ class _Overloads:
         return bound.args, bound.kwargs
 
     @functools.cached_property
-    def _options(self) -> list[Inputs]:
-        options = []
+    def _options(self) -> dict[Any, Inputs]:
+        """What each trace takes. One for a type that we lack can fit no call."""
+        options = {}
         for trace in self._traces:
-            try:
-                options.append(self._complete(*trace.structured_input_signature))
-            except TypeError:
-                options.append(trace.structured_input_signature)
+            with contextlib.suppress(NotImplementedError, TypeError):
+                options[trace] = trace.structured_input_signature
+                options[trace] = self._complete(*options[trace])
         return options
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -198,7 +199,7 @@ class _Overloads:
             )
         given = self._complete(args, kwargs)
         for may_convert in (False, True):
-            for trace, expected in zip(self._traces, self._options, strict=True):
+            for trace, expected in self._options.items():
                 if _fit(given, expected, may_convert, leaves := []):
                     return trace.call_leaves(leaves)
         leaves = []
@@ -207,7 +208,7 @@ class _Overloads:
         raise ValueError(
             f"Could not find matching concrete function to call loaded from the SavedModel. Got:\n"
             f"  {self._format(described)}\nIt was saved for:\n"
-            + "\n".join(f"  {self._format(option)}" for option in self._options)
+            + "\n".join(f"  {self._format(option)}" for option in self._options.values())
         )
 
     def _format(self, inputs: Inputs) -> str:
@@ -219,13 +220,17 @@ class LoadedFunction(_Deferred, Function):
     """A saved tf.function. It accepts only the kinds of arguments that it was traced for."""
 
     def __init__(self, name: str, function_spec: Any, traces: list[Any]) -> None:
-        self._name, self._function_spec = name, function_spec
+        self._name, self.function_spec = name, function_spec
         self.concrete_functions = traces
 
     def _prepare(self) -> None:
-        spec = self._function_spec
+        spec = self.function_spec
         overloads = _Overloads(self._name, declared_parameters(spec), self.concrete_functions)
-        Function.__init__(self, overloads, structures.decode(spec.input_signature), autograph=False)
+        try:
+            input_signature = structures.decode(spec.input_signature)
+        except NotImplementedError:
+            input_signature = None
+        Function.__init__(self, overloads, input_signature, autograph=False)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self._python_function(*args, **kwargs)

@@ -8,6 +8,7 @@ from typing import Any
 from tensorbrook._src.core.tensor import from_array
 from tensorbrook._src.formats.checkpoints.reader import open_checkpoint
 from tensorbrook._src.formats.protos import tensors
+from tensorbrook._src.saving.checkpoints.object_graph import Slot
 from tensorbrook._src.saving.checkpoints.restoring import Restoration, listing
 from tensorbrook._src.saving.graphs.library import FunctionLibrary
 from tensorbrook._src.saving.models import binding, objects, sandbox
@@ -139,9 +140,10 @@ class ObjectLoader:
             _set_attributes(obj, children)
         elif obj is self._objects[0] and "signatures" in children:
             obj.signatures = children["signatures"]
-        for slot in node.slot_variables if isinstance(obj, objects.LoadedOptimizer) else ():
-            variable = self._get(slot.original_variable_node_id)
-            obj._keep_slot(variable, slot.slot_name, self._get(slot.slot_variable_node_id))
+        for variable_id, name, slot_id in (
+            _slots(node) if isinstance(obj, objects.LoadedOptimizer) else ()
+        ):
+            obj._keep_slot(self._get(variable_id), name, self._get(slot_id))
         if node.saveable_objects and isinstance(obj, objects.LoadedObject | objects.LoadedResource):
             state = objects.SavedState(
                 {
@@ -185,6 +187,17 @@ class ObjectLoader:
                 obj._initialize()
 
 
+def _slots(node: Any) -> list[Slot]:
+    slots = [
+        Slot(each.original_variable_node_id, each.slot_name, each.slot_variable_node_id)
+        for each in node.slot_variables
+    ]
+    for child in node.children:
+        if match := objects.SLOT_CHILD.fullmatch(child.local_name):
+            slots.append(Slot(int(match[1]), match[2], child.node_id))
+    return slots
+
+
 def _make_user_object(node: Any) -> Any:
     identifier = node.user_object.identifier
     if identifier in (objects.LIST, objects.TUPLE):
@@ -193,7 +206,7 @@ def _make_user_object(node: Any) -> Any:
         return wrap({})
     if identifier == objects.SIGNATURE_MAP:
         return objects.SignatureMap({})
-    if node.slot_variables:
+    if _slots(node):
         return objects.LoadedOptimizer()
     if any(child.local_name == "__call__" for child in node.children):
         return objects.LoadedCallable()
@@ -204,6 +217,8 @@ def _set_attributes(obj: Trackable, children: dict[str, Any]) -> None:
     """A child never takes the place of what makes the object work."""
     methods = (*objects.RESOURCE_METHODS, "__call__")
     for name, child in children.items():
+        if objects.SLOT_CHILD.fullmatch(name):
+            continue
         if isinstance(child, Trackable):
             obj._track_trackable(child, name, overwrite=True)
         if name in methods or not (name.startswith("_self_") or hasattr(obj, name)):

@@ -29,10 +29,9 @@ def load(export_dir: filesystems.Path, tags: Any = None, options: LoadOptions | 
         try:
             loader = kind(export, meta_graph, options or LoadOptions())
             root = loader.build()
-        except (ValueError, TypeError, LookupError) as error:
-            raise export.damaged(error) from error
-        try:
             loader.restore()
+        except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+            raise export.damaged(error) from error
         except errors.NotFoundError as error:
             raise FileNotFoundError(error.message) if has_objects else error from None
     vars(root).update(

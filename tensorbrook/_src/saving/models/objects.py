@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -21,6 +22,8 @@ from tensorbrook._src.state.variable import Variable
 LIST, TUPLE, DICT = (f"trackable_{kind}_wrapper" for kind in ("list", "tuple", "dict"))
 SIGNATURE_MAP = "signature_map"
 ALL_TENSORS = ".TENSORS"
+# We save a slot as a child of its optimizer, with the variable's node and the slot's name.
+SLOT_CHILD = re.compile(r"_slot_(\d+)_(.+)")
 RESOURCE_METHODS = ("_create_resource", "_initialize", "_destroy_resource")
 
 

@@ -27,13 +27,9 @@ def flat_keywords(trace: ConcreteFunction) -> list[str]:
     if keywords := getattr(trace, "flat_keywords", None):
         return list(keywords)
     names = [tensor.op.name for tensor in trace._function.graph.arguments]
-    if not args and all(isinstance(spec, TensorSpec) for spec in kwargs.values()):
-        return sorted(kwargs) if _takes_any_keyword(trace) else names
-    return names
-
-
-def _takes_any_keyword(trace: ConcreteFunction) -> bool:
-    return [p.kind == p.VAR_KEYWORD for p in trace._parameters.parameters.values()] == [True]
+    # A keyword that a signature takes need not be a valid name for a node.
+    is_signature = not args and trace._traced_with.get("kwargs") == kwargs
+    return sorted(kwargs) if is_signature and len(names) == len(kwargs) else names
 
 
 def _named_outputs(outputs: Any, key: str) -> dict[str, Any]:

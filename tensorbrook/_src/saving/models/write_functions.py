@@ -114,6 +114,11 @@ class ModelFunctions(FunctionWriter):
         self._needing_gradient: dict[Node, str] = {}
         self._gradient_names: dict[Node, str] = {}
 
+    def name_for(self, graph: Graph) -> str:
+        """Numbered within this export, so that saving a model twice gives the same program."""
+        stem = super().name_for(graph).rpartition("_")[0]
+        return f"{stem}_{next(self._numbers)}"
+
     def add(self, graph: Graph, part_of_loop: str | None = None) -> str:
         owner = graph.nodes[0].graph if graph.nodes else graph
         if list(map(id, owner.inputs)) == list(map(id, graph.inputs)):

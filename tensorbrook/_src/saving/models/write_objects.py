@@ -24,6 +24,7 @@ from tensorbrook._src.saving.checkpoints.object_graph import (
 from tensorbrook._src.saving.graphs.exporting import graph_to_graph_def, stripped_op_list
 from tensorbrook._src.saving.models import constants, discovery, objects
 from tensorbrook._src.saving.models.binding import flat_specs
+from tensorbrook._src.saving.models.functions import LoadedFunction
 from tensorbrook._src.saving.models.meta_graphs import tensor_info
 from tensorbrook._src.saving.models.options import SaveOptions
 from tensorbrook._src.saving.models.serving_graph import ServingGraph, is_constant, untracked
@@ -101,7 +102,13 @@ class MetaGraphWriter:
     def write(self, signatures: objects.SignatureMap) -> None:
         graph, meta_graph = self._graph, self._meta_graph
         for node_id, obj in enumerate(graph.objects):
-            graph.link(node_id, self._nodes.add())
+            # Without Keras, TensorFlow cannot load an object that has slots as such.
+            slots = {
+                f"_slot_{variable}_{name}": slot for variable, name, slot in graph.slots[node_id]
+            }
+            graph.children[node_id] |= slots
+            graph.link(node_id, node := self._nodes.add())
+            node.ClearField("slot_variables")
             if not discovery.is_function(obj):
                 self._write_object(node_id, obj)
         for node_id, obj in enumerate(graph.objects):
@@ -168,15 +175,17 @@ class MetaGraphWriter:
     def _write_function(self, node: Any, function: Any) -> None:
         names = []
         for trace in traces_of(function):
-            # A trace that was made for use inside another function may capture its tensors.
-            if trace._captured_values is None:
-                continue
             try:
-                names.append(self._functions.add_trace(trace))
-            except NotEncodableError as error:
-                message = f"A trace of {function.name} is left out of the SavedModel. {error}"
+                # A trace that was made for use inside another function may capture its tensors.
+                if trace._captured_values is not None:
+                    names.append(self._functions.add_trace(trace))
+            except (NotEncodableError, NotImplementedError) as error:
+                message = f"A trace of {function._name} is left out of the SavedModel. {error}"
                 warnings.warn(message, stacklevel=5)
-        spec = function_spec(function._parameters, function.input_signature)
+        if isinstance(function, LoadedFunction):
+            spec = function.function_spec
+        else:
+            spec = function_spec(function._parameters, function.input_signature)
         node.function.CopyFrom(pb.SavedFunction(concrete_functions=names, function_spec=spec))
 
     def _write_trace(self, node: Any, trace: ConcreteFunction) -> None:
