@@ -34,6 +34,7 @@ def models(real_tf, tmp_path_factory):
         "serving_default": signature(lambda x: {"y": x @ model.weights}, x=[[None, 3]]),
         "fixed": signature(lambda x: {"y": x @ model.weights}, x=[[1, 3]]),
         "total": signature(lambda x: {"y": tf.reduce_sum(x, 0)}, x=[[None, None]]),
+        "product": signature(lambda a, b: {"y": a @ b}, a=[[None, None]], b=[[None, None]]),
         "text": signature(
             lambda s, n: {"length": tf.strings.length(s) + n, "same_bytes": s},
             s=[[None], tf.string],
@@ -84,7 +85,7 @@ def test_inspect_saved_model(command, path):
     (graph,) = found["graphs"]
     x = graph["signatures"]["serving_default"]["inputs"]["x"]
     assert (found["kind"], graph["tags"], graph["unsupported_ops"]) == ("SavedModel", ["serve"], [])
-    assert (x["dtype"], x["shape"], graph["ops"]["MatMul"]) == ("float32", [None, 3], 2)
+    assert (x["dtype"], x["shape"], graph["ops"]["MatMul"]) == ("float32", [None, 3], 3)
     assert "input   x  float32 [?,3]" in command("inspect", path)
 
 
@@ -147,6 +148,12 @@ def test_predict_from_an_inner_tensor_to_npz(command):
 def test_outputs_without_rows_are_computed_at_once(command):
     found = predicted(command, "model", "rows.npy", "--signature", "total", "--batch-size", "3")
     assert found == {"outputs": ROWS.sum(0).tolist()}
+
+
+def test_a_second_matrix_is_not_cut_into_batches(command):
+    np.save("square.npy", square := ROWS[:3])
+    arguments = "model a=square.npy b=square.npy --signature product --batch-size 2"
+    assert predicted(command, *arguments.split()) == {"outputs": (square @ square).tolist()}
 
 
 def test_both_forms_of_json(command):

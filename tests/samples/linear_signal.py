@@ -28,10 +28,10 @@ def like_raw_numpy(name, x, **dtype):
     )
 
 
-def wav(channels, width=2):
+def wav(channels):
     buffer = io.BytesIO()
     with wave.open(buffer, "wb") as file:
-        file.setparams((channels, width, 8000, 0, "NONE", ""))
+        file.setparams((channels, 2, 8000, 0, "NONE", ""))
         file.writeframes(bytes(range(100, 148)))
     return buffer.getvalue()
 
@@ -142,7 +142,6 @@ SAMPLES = [
     sample("audio.decode_wav", wav(2)),
     sample("audio.decode_wav", wav(2), 3, 14),
     sample("audio.decode_wav", wav(3), 1, 2),
-    rejects("audio.decode_wav", wav(1, width=1)),
     rejects("audio.decode_wav", wav(1)[:-9]),
     rejects("audio.decode_wav", b"OggS" + bytes(60)),
     sample("audio.encode_wav", normal(9, 2), 44100),

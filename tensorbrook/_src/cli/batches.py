@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -10,7 +11,7 @@ from tqdm import tqdm
 
 from tensorbrook._src.cli.inputs import describe
 from tensorbrook._src.cli.runnables import Runnable
-from tensorbrook._src.core import dtypes, shapes
+from tensorbrook._src.core import dtypes, errors, shapes
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.facts import Array
 from tensorbrook._src.core.sparse_tensor import SparseTensor
@@ -90,7 +91,7 @@ def _mismatch(name: str, spec: Any, column: Any) -> ValueError:
 
 
 def run(model: Runnable, columns: Mapping[str, Any], batch_size: int, has_rows: bool) -> Arrays:
-    """`has_rows` says that the inputs are lists of instances or images, whatever the model takes."""
+    """`has_rows` says that the inputs list instances or images, whatever the model takes."""
     dims = {name: shapes.as_dims(spec.shape) for name, spec in model.inputs.items()}
     misfits = [name for name in dims if not shapes.compatible(dims[name], columns[name].shape)]
     if misfits:
@@ -103,7 +104,9 @@ def run(model: Runnable, columns: Mapping[str, Any], batch_size: int, has_rows: 
     may_have_rows = all(each is None or each[:1] == (None,) for each in output_dims)
     outputs = None
     if len(counts) == 1 and 0 < batch_size < min(counts) and may_have_rows:
-        outputs = _in_batches(model, columns, split, batch_size)
+        # Of several inputs, one may be a matrix that only happens to have as many rows.
+        with contextlib.suppress(*[errors.InvalidArgumentError] * (len(split) > 1)):
+            outputs = _in_batches(model, columns, split, batch_size)
     return outputs or _call(model, {name: _rows(column) for name, column in columns.items()})
 
 

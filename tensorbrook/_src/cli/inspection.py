@@ -60,7 +60,7 @@ def _ends(graph_def: Any) -> Report:
         graph = runnables.import_graph(graph_def)
     except (errors.OpError, ValueError, TypeError) as error:
         sides = {"inputs": names, "outputs": sources.final_nodes(graph_def)}
-        untyped = {side: {name: {} for name in each} for side, each in sides.items()}
+        untyped: Report = {side: {name: {} for name in each} for side, each in sides.items()}
         return untyped | {"import_error": str(error)}
 
     def described(named: dict[str, Any]) -> Report:
@@ -137,7 +137,8 @@ def _count(number: int, noun: str) -> str:
 def _graph_lines(graph: Report) -> Iterator[str]:
     tags = f" tagged {','.join(graph['tags'])}" if graph["tags"] else ""
     origin = f", from TensorFlow {graph['tensorflow_version']}" * bool(graph["tensorflow_version"])
-    yield f"Graph{tags}: {_count(graph['nodes'], 'node')}, {_count(graph['functions'], 'function')}{origin}"
+    sizes = f"{_count(graph['nodes'], 'node')}, {_count(graph['functions'], 'function')}"
+    yield f"Graph{tags}: {sizes}{origin}"
     for name, signature in graph["signatures"].items():
         yield f"  Signature {name}"
         yield from _sides(signature, "    ")

@@ -136,7 +136,17 @@ def open_file(path: Path, mode: str = "rb") -> IO[bytes]:
         if local is not None:
             return open(local, mode)
         filesystem, stripped = filesystem_for(path)
+        if mode == "ab" and split_scheme(path)[0] in OBJECT_STORES:
+            return _rewriting(filesystem, stripped)
         return cast(IO[bytes], filesystem.open(stripped, mode))
+
+
+def _rewriting(filesystem: Any, path: str) -> IO[bytes]:
+    """Objects cannot grow, and gcsfs, asked to append to one, drops what it held."""
+    held = filesystem.cat_file(path) if filesystem.exists(path) else b""
+    file: IO[bytes] = filesystem.open(path, "wb")
+    file.write(held)
+    return file
 
 
 def read_bytes(path: Path) -> bytes:

@@ -90,7 +90,7 @@ def walk(
 
 def _names_matching(folder: str, pattern: str) -> list[str]:
     try:
-        names = listdir(folder or ".")
+        names = listdir(folder)
     except (errors.NotFoundError, errors.PermissionDeniedError):
         return []
     # The C library's patterns, in the spelling of `fnmatch`.
@@ -108,7 +108,7 @@ def _matches(pattern: str) -> list[str]:
     scheme, rest = split_scheme(pattern)
     parent, last = (posixpath if scheme else os.path).split(rest.rstrip("/"))
     parent = f"{scheme}://{parent}" if scheme else parent
-    folders = _matches(parent) if _WILDCARD.search(parent) else [parent]
+    folders = _matches(parent) if _WILDCARD.search(parent) else [parent or "."]
     return [join(folder, name) for folder in folders for name in _names_matching(folder, last)]
 
 

@@ -17,7 +17,9 @@ from tensorbrook._src.ops import rules
 MEL_FACTOR, MEL_CORNER = 1127.0, 700.0
 _SMALLEST_MEL_ENERGY = 1e-12
 _FULL_SCALE = 2**15
-_PCM = 1
+_PCM, _FLOAT, _EXTENSIBLE = 1, 3, 0xFFFE
+# What ffmpeg, SoX and arecord put for the length when they cannot go back to fill it in.
+_OPEN_LENGTHS = (0xFFFFFFFF, 0x7FFFF000, 0x7FFFFFFF, 0x80000000)
 # The encoding, channels, sample rate, bytes a second, bytes a frame and bits a sample.
 _WAV_FORMAT = struct.Struct("<HHIIHH")
 _CHUNK_HEADER = struct.Struct("<4sI")
@@ -130,10 +132,28 @@ def _chunks(data: bytes) -> Iterator[tuple[bytes, bytes]]:
     while position + _CHUNK_HEADER.size <= len(data):
         name, size = _CHUNK_HEADER.unpack_from(data, position)
         position += _CHUNK_HEADER.size
-        if size > len(data) - position:
+        if size > len(data) - position and size not in _OPEN_LENGTHS:
             raise ValueError(f"The WAV data ends inside its {name!r} chunk of {size} bytes")
         yield name, data[position : position + size]
         position += size + size % 2
+
+
+def _levels(contents: bytes, encoding: int, bits: int) -> Array:
+    """Samples as numbers from -1 to 1."""
+    width = bits // 8
+    if encoding == _FLOAT and bits in (32, 64):
+        return np.frombuffer(contents, f"<f{width}", len(contents) // width).astype(np.float32)
+    if encoding != _PCM or bits not in (8, 16, 24, 32):
+        raise ValueError(
+            f"Only PCM and floating-point WAV data can be read, but this has format {encoding} "
+            f"and {bits} bits"
+        )
+    # Each sample becomes the high bytes of an int32. Those of one byte are unsigned.
+    words = np.zeros((len(contents) // width, 4), np.uint8)
+    words[:, -width:] = np.frombuffer(contents, np.uint8, len(words) * width).reshape(-1, width)
+    if bits == 8:
+        words[:, -1] ^= 0x80
+    return words.view("<i4").ravel().astype(np.float32) / 2**31
 
 
 def _read_wav(data: bytes) -> tuple[Array, int]:
@@ -143,13 +163,12 @@ def _read_wav(data: bytes) -> tuple[Array, int]:
             header = contents
         elif name == b"data" and len(header) >= _WAV_FORMAT.size:
             encoding, channels, rate, _, _, bits = _WAV_FORMAT.unpack_from(header)
-            if encoding != _PCM or bits != 16 or not channels:
-                raise ValueError(
-                    f"Only 16-bit PCM WAV data can be read, but this has format {encoding}, "
-                    f"{bits} bits and {channels} channels"
-                )
-            frames = len(contents) // (2 * channels)
-            return np.frombuffer(contents, "<i2", frames * channels).reshape(frames, channels), rate
+            if not channels:
+                raise ValueError("The WAV data has no channels")
+            if encoding == _EXTENSIBLE:
+                encoding = int.from_bytes(header[24:26], "little")
+            levels = _levels(contents, encoding, bits)
+            return levels[: len(levels) // channels * channels].reshape(-1, channels), rate
     raise ValueError("The WAV data lacks a format chunk followed by a data chunk")
 
 
@@ -169,7 +188,7 @@ def _decode_wav(contents: Array, *, desired_channels: int, desired_samples: int)
     if desired_samples >= 0:
         samples = samples[:desired_samples]
         samples = np.pad(samples, [(0, desired_samples - len(samples)), (0, 0)])
-    return [samples / np.float32(_FULL_SCALE), np.array(rate, np.int32)]
+    return [samples, np.array(rate, np.int32)]
 
 
 define(

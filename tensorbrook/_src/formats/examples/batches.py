@@ -105,23 +105,19 @@ def _outputs(sparse: list[Any], dense: list[Any], ragged: list[Any], is_batch: b
 
 def read_features(
     records: Records,
-    maps: list[Any],
     keys: Keys,
     layout: Layout,
     defaults: Sequence[Array],
     *,
     is_batch: bool,
 ) -> list[Array]:
-    """`maps` holds each record's features by name."""
     layout.check(*map(len, keys))
-
-    def columns(names: Sequence[str], types: Sequence[DType]) -> list[Column]:
-        return [Column.read(maps, *pair, records) for pair in zip(names, types, strict=True)]
-
-    dense = zip(columns(keys.dense, layout.dense_types), layout.dense_shapes, defaults, strict=True)
-    ragged = columns(keys.ragged, layout.ragged_types)
+    types = [*layout.sparse_types, *layout.dense_types, *layout.ragged_types]
+    columns = iter(records.columns(list(zip(itertools.chain(*keys), types, strict=True))))
+    sparse, fixed, ragged = (list(itertools.islice(columns, len(group))) for group in keys)
+    dense = zip(fixed, layout.dense_shapes, defaults, strict=True)
     return _outputs(
-        [column.sparse() for column in columns(keys.sparse, layout.sparse_types)],
+        [column.sparse() for column in sparse],
         [
             [column.padded(shape[1:], value) if _is_padded(shape) else column.dense(shape, value)]
             for column, shape, value in dense

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 import operator
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,38 +16,59 @@ from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Array, Fact
 from tensorbrook._src.core.op import require_memory
 from tensorbrook._src.core.shapes import format_shape
+from tensorbrook._src.formats.examples import bulk
+from tensorbrook._src.formats.examples.bulk import Gathered
+from tensorbrook._src.formats.protos.messages import pb
 
 _LISTS = {dtypes.string: "bytes_list", dtypes.float32: "float_list", dtypes.int64: "int64_list"}
 # From this mean length on, it pays to convert each list of numbers to an array of its own.
 _LONG_LIST = 32
+# Reading in bulk pays from this many records on. It copies more, so they must be this small.
+_BULK_COUNT, _BULK_SIZE = 16, 1 << 15
 
 
-class Records(NamedTuple):
-    """Parsed messages, with what errors call them."""
+class Records:
+    """Serialized messages of one class, which are parsed only if that proves necessary."""
 
-    messages: Sequence[Any]
-    names: Sequence[bytes]
+    def __init__(self, kind: Any, serialized: Array, names: Array) -> None:
+        if names.size not in (0, serialized.size):
+            raise ValueError(f"There are {serialized.size} examples, but {names.size} names")
+        self._kind, self._names = kind, names
+        self.serialized: list[bytes] = serialized.ravel().tolist()
 
     def describe(self, index: int) -> str:
-        return f"example {self.names[index]!r}" if len(self.names) else f"example {index}"
+        return f"example {self._names.flat[index]!r}" if self._names.size else f"example {index}"
 
+    @functools.cached_property
+    def messages(self) -> list[Any]:
+        from google.protobuf.message import DecodeError
 
-def parse_records(kind: Any, serialized: Array, names: Array) -> Records:
-    from google.protobuf.message import DecodeError
+        messages: list[Any] = []
+        try:
+            messages.extend(map(self._kind.FromString, self.serialized))
+        except (DecodeError, UnicodeDecodeError):
+            index, name = len(messages), self._kind.DESCRIPTOR.name
+            raise ValueError(
+                f"Could not parse {self.describe(index)} as a tf.train.{name}: it starts with "
+                f"{self.serialized[index][:40]!r}"
+            ) from None
+        return messages
 
-    if names.size not in (0, serialized.size):
-        raise ValueError(f"There are {serialized.size} examples, but {names.size} names")
-    messages: list[Any] = []
-    records = Records(messages, names.ravel().tolist())
-    try:
-        messages.extend(map(kind.FromString, serialized.ravel().tolist()))
-    except (DecodeError, UnicodeDecodeError):
-        index = len(messages)
-        raise ValueError(
-            f"Could not parse {records.describe(index)} as a tf.train.{kind.DESCRIPTOR.name}: "
-            f"it starts with {serialized.flat[index][:40]!r}"
-        ) from None
-    return records
+    def columns(self, wanted: Sequence[tuple[str, DType]]) -> list[Column]:
+        """The features of Example records, or of the contexts of SequenceExample records."""
+        count, is_example = len(self.serialized), self._kind is pb.Example
+        gathered = None
+        if (
+            is_example
+            and count >= _BULK_COUNT
+            and sum(map(len, self.serialized)) < _BULK_SIZE * count
+        ):
+            gathered = bulk.read_columns(self.serialized, wanted)
+        if gathered is not None:
+            return [Column(*pair, self, own) for pair, own in zip(wanted, gathered, strict=True)]
+        maps = [(each.features if is_example else each.context).feature for each in self.messages]
+        # Asking a map for a key that it lacks adds an empty Feature, which is quicker than `get`.
+        return [Column(key, dtype, self, [each[key] for each in maps]) for key, dtype in wanted]
 
 
 def _starts(counts: Array) -> Array:
@@ -73,33 +95,33 @@ def _padded(items: Array, counts: Array, padding: Any, dtype: DType) -> Array:
 class Column:
     """The values of a feature, and how many of them each of its Feature messages holds."""
 
-    def __init__(self, key: str, dtype: DType, features: list[Any], records: Records) -> None:
-        self.key, self.dtype, self._features, self._records = key, dtype, features, records
-        values_of = operator.attrgetter(f"{_LISTS[dtype]}.value")
-        rows = list(map(values_of, features))
-        self.counts = np.fromiter(map(len, rows), np.int64, len(rows))
-        total = int(self.counts.sum())
-        if dtype is not dtypes.string and total > _LONG_LIST * len(rows):
-            self.values = np.concatenate([np.asarray(row, dtype.numpy) for row in rows])
+    def __init__(
+        self, key: str, dtype: DType, records: Records, features: Gathered | list[Any]
+    ) -> None:
+        self.key, self.dtype, self._records = key, dtype, records
+        gathered = features if isinstance(features, Gathered) else self._gather(features)
+        self.values, self.counts, self.missing = gathered
+
+    def _gather(self, features: list[Any]) -> Gathered:
+        rows = list(map(operator.attrgetter(f"{_LISTS[self.dtype]}.value"), features))
+        counts = list(map(len, rows))
+        total, item_type = sum(counts), self.dtype.numpy
+        if self.dtype is not dtypes.string and total > _LONG_LIST * len(rows):
+            values = np.concatenate([np.asarray(row, item_type) for row in rows])
         else:
             # Slicing copies a list in one call, where iterating would end in an exception.
             items = itertools.chain.from_iterable([row[:] for row in rows])
-            self.values = np.fromiter(items, dtype.numpy, total)
+            values = np.fromiter(items, item_type, total)
         # A list of another kind reads as empty, so only empty rows need a closer look.
-        empty = [] if self.counts.all() else np.flatnonzero(self.counts == 0).tolist()
-        self.missing = [row for row in empty if not self._has_list(row)]
-
-    @classmethod
-    def read(cls, maps: list[Any], key: str, dtype: DType, records: Records) -> Column:
-        """The column of one key, from each record's map of features."""
-        # Asking a map for a key that it lacks adds an empty Feature, which is quicker than `get`.
-        return cls(key, dtype, list(map(operator.itemgetter(key), maps)), records)
+        empty = [row for row, count in enumerate(counts) if not count]
+        missing = [row for row in empty if not self._has_list(features[row], row)]
+        return Gathered(values, np.array(counts, np.int64), missing)
 
     def _describe(self, row: int) -> str:
         return f"Feature {self.key!r} of {self._records.describe(row)}"
 
-    def _has_list(self, row: int) -> bool:
-        kind = self._features[row].WhichOneof("kind")
+    def _has_list(self, feature: Any, row: int) -> bool:
+        kind = feature.WhichOneof("kind")
         if kind not in (None, _LISTS[self.dtype]):
             raise ValueError(
                 f"Data types don't match: {self._describe(row)} is a {kind}, but "
@@ -108,7 +130,7 @@ class Column:
         return kind is not None
 
     def _refuse(self, is_wrong: Array, wanted: str) -> None:
-        if is_wrong.any():
+        if np.count_nonzero(is_wrong):
             row = int(is_wrong.argmax())
             raise ValueError(f"{self._describe(row)} has {self.counts[row]} values, but {wanted}")
 
@@ -151,7 +173,7 @@ class SequenceColumn(Column):
         self._absent = [index for index, found in enumerate(lists) if found is None]
         steps = [() if found is None else found.feature[:] for found in lists]
         self.lengths = np.fromiter(map(len, steps), np.int64, len(steps))
-        super().__init__(key, dtype, list(itertools.chain.from_iterable(steps)), records)
+        super().__init__(key, dtype, records, list(itertools.chain.from_iterable(steps)))
 
     def _describe(self, row: int) -> str:
         record, step = (int(along[row]) for along in _places(self.lengths))

@@ -13,7 +13,7 @@ from tensorbrook._src.core.shapes import Shape, format_shape
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.formats.examples import batches
 from tensorbrook._src.formats.examples.batches import Keys, Layout
-from tensorbrook._src.formats.examples.columns import Records, parse_records
+from tensorbrook._src.formats.examples.columns import Records
 from tensorbrook._src.formats.protos.messages import pb
 from tensorbrook._src.ops import rules
 from tensorbrook._src.ops.string_arrays import attribute_bytes, define_string_op, map_items, vector
@@ -87,12 +87,9 @@ def _parse_example(
     dense_shapes: Any,
 ) -> list[Array]:
     layout = Layout(sparse_types, Tdense, dense_shapes, ragged_value_types, ragged_split_types)
-    records = parse_records(pb.Example, serialized, names)
-    maps = [message.features.feature for message in records.messages]
+    records = Records(pb.Example, serialized, names)
     keys = _keys(sparse_keys, dense_keys, ragged_keys)
-    return batches.read_features(
-        records, maps, keys, layout, defaults, is_batch=serialized.ndim == 1
-    )
+    return batches.read_features(records, keys, layout, defaults, is_batch=serialized.ndim == 1)
 
 
 define_string_op(
@@ -237,9 +234,8 @@ def _read_sequences(
     *,
     is_batch: bool,
 ) -> list[Array]:
-    maps = [message.context.feature for message in records.messages]
     return [
-        *batches.read_features(records, maps, context_keys, context, defaults, is_batch=is_batch),
+        *batches.read_features(records, context_keys, context, defaults, is_batch=is_batch),
         *batches.read_feature_lists(records, list_keys, lists, may_be_absent, is_batch=is_batch),
     ]
 
@@ -249,7 +245,7 @@ def _parse_sequence(
 ) -> list[Array]:
     *keys, may_be_absent, defaults = others
     return _read_sequences(
-        parse_records(pb.SequenceExample, serialized, names),
+        Records(pb.SequenceExample, serialized, names),
         context,
         _keys(*keys[:3]),
         defaults,
@@ -333,7 +329,7 @@ def _parse_keyed_sequence(
     feature_list_dense_shapes: Any,
 ) -> list[Array]:
     return _read_sequences(
-        parse_records(pb.SequenceExample, serialized, names),
+        Records(pb.SequenceExample, serialized, names),
         Layout(context_sparse_types, Tcontext_dense, context_dense_shapes),
         Keys(context_sparse_keys, context_dense_keys),
         defaults,
@@ -373,7 +369,7 @@ def _parse_single_sequence(
     *groups, defaults, name = others
     keys = [[key.item().decode() for key in group] for group in groups]
     outputs = _read_sequences(
-        parse_records(pb.SequenceExample, serialized, name),
+        Records(pb.SequenceExample, serialized, name),
         context,
         Keys(*keys[:2]),
         defaults,

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import itertools
-from typing import Any
 
 import numpy as np
 
 from tensorbrook._src.core import dtypes, errors
 from tensorbrook._src.core.dtypes import DType
-from tensorbrook._src.core.facts import Array, Fact, Opaque
+from tensorbrook._src.core.facts import Array, Fact
 from tensorbrook._src.core.shapes import Shape, format_shape
 from tensorbrook._src.formats.protos import tensors
 from tensorbrook._src.formats.protos.messages import pb
@@ -20,15 +19,6 @@ from tensorbrook._src.ops.string_arrays import define_string_op, vector
 
 _SPARSE_INPUTS = "sparse_indices: int64, sparse_values: T, sparse_shape: int64"
 _SPARSE_OUTPUTS = "sparse_indices: int64, sparse_values: dtype, sparse_shape: int64"
-
-
-class _HeldArray(Opaque):
-    """One part of a sparse tensor, inside a variant."""
-
-    __slots__ = ("array",)
-
-    def __init__(self, array: Array) -> None:
-        self.array = array
 
 
 def _serialize(array: Array, dtype: DType) -> bytes:
@@ -44,14 +34,11 @@ def _serialize(array: Array, dtype: DType) -> bytes:
     return bytes(proto.SerializeToString())
 
 
-def _parse(serialized: Any, dtype: DType) -> Array:
-    if isinstance(serialized, _HeldArray):
-        array = serialized.array
-    else:
-        try:
-            array = tensors.array_from_proto(parse_binary(pb.TensorProto, serialized, "The string"))
-        except errors.DataLossError as error:
-            raise ValueError(error.message) from None
+def _parse(serialized: bytes, dtype: DType) -> Array:
+    try:
+        array = tensors.array_from_proto(parse_binary(pb.TensorProto, serialized, "The string"))
+    except errors.DataLossError as error:
+        raise ValueError(error.message) from None
     if array.dtype != dtype.numpy:
         found = dtypes.from_numpy(array.dtype).name
         raise ValueError(f"Type mismatch: the serialized tensor is {found}, not {dtype.name}")
@@ -83,7 +70,7 @@ define_string_op(
 
 def _serialize_sparse(*parts: Array, T: DType, out_type: DType) -> Array:
     if out_type is dtypes.variant:
-        return vector(map(_HeldArray, parts))
+        raise errors.unimplemented("A sparse tensor cannot be held in variants; use strings")
     return vector(map(_serialize, parts, (dtypes.int64, T, dtypes.int64)))
 
 

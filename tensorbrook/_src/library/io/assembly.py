@@ -41,7 +41,7 @@ def _grouped(values: Any, length: int, feature: RaggedFeature) -> Any:
     return ops.Reshape(values, ops.ConcatV2([convert([-1, length]), ops.Shape(values)[1:]], 0))
 
 
-def _partitioned(values: Any, kind: type, encoding: Tensor, validate: bool, **more: Any) -> Any:
+def _partitioned(values: Any, kind: Any, encoding: Tensor, validate: bool, **more: Any) -> Any:
     build: Any = {
         features.RowSplits: RaggedTensor.from_row_splits,
         features.RowLengths: RaggedTensor.from_row_lengths,

@@ -98,7 +98,7 @@ def parse_tensor(serialized: Any, out_type: Any, name: str | None = None) -> Ten
 def serialize_sparse(
     sp_input: Any, out_type: Any = dtypes.string, name: str | None = None
 ) -> Tensor:
-    """The indices, values and shape of a sparse tensor, as three strings or variants."""
+    """The indices, values and shape of a sparse tensor, as three strings."""
     return ops.SerializeSparse(*parts_of(sp_input), out_type=dtypes.as_dtype(out_type))
 
 

@@ -1,4 +1,4 @@
-"""Reading and writing 16-bit PCM WAV data."""
+"""Reading WAV data, and writing it as 16-bit PCM."""
 
 from __future__ import annotations
 
