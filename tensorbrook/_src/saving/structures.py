@@ -163,4 +163,4 @@ def decode_type_spec(proto: Any) -> TypeSpec:
         raise NotImplementedError(f"Values of type {proto.type_spec_class_name} are not supported.")
     make, state = _spec_classes()[kind.name], decode(proto.type_state)
     # A variable's spec ends with a number that tells which arguments were the same variable.
-    return make(*state[:3]) if make is VariableSpec else make(*state)  # type: ignore[no-any-return]
+    return make(*state[:3]) if make is VariableSpec else make(*state)

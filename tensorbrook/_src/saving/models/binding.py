@@ -91,7 +91,7 @@ def _bind(
 
 def flat_specs(structure: Any) -> list[Any]:
     """The spec of each tensor or variable that a function takes or gives for a structure."""
-    specs = []
+    specs: list[Any] = []
     for leaf in nest.flatten(structure):
         if isinstance(leaf, TypeSpec):
             is_variable = isinstance(leaf, VariableSpec)

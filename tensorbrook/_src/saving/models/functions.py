@@ -198,6 +198,7 @@ class _Overloads:
                 "input signature and before it had been called."
             )
         given = self._complete(args, kwargs)
+        leaves: list[Any]
         for may_convert in (False, True):
             for trace, expected in self._options.items():
                 if _fit(given, expected, may_convert, leaves := []):

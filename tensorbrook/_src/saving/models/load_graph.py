@@ -112,7 +112,7 @@ class GraphLoader:
 
     def __init__(self, export: Export, meta_graph: Any, options: LoadOptions) -> None:
         self._export, self._meta_graph, self._options = export, meta_graph, options
-        self._root = objects.LoadedObject()
+        self._root: Any = objects.LoadedObject()
         self._resources = Resources()
         self._graph = Graph("saved_model")
         self._graph.keeps_program_order = False

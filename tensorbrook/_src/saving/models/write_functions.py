@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import functools
 import inspect
 import itertools
@@ -41,17 +42,18 @@ def _encodable(value: Any) -> Any:
 
 def function_spec(parameters: inspect.Signature, input_signature: Any = None) -> dict[str, Any]:
     """The fields of a FunctionSpec."""
-    names: dict[Any, list[str]] = {kind: [] for kind in type(inspect.Parameter.VAR_KEYWORD)}
+    names: dict[Any, list[str]] = collections.defaultdict(list)
     defaults = {}
     for name, parameter in parameters.parameters.items():
         names[max(parameter.kind, parameter.POSITIONAL_OR_KEYWORD)].append(name)
         if parameter.default is not parameter.empty:
             defaults[name] = _encodable(parameter.default)
-    _, positional, varargs, keyword_only, varkw = names.values()
+    kinds = inspect.Parameter
+    positional, keyword_only = names[kinds.POSITIONAL_OR_KEYWORD], names[kinds.KEYWORD_ONLY]
     declared = inspect.FullArgSpec(
         args=positional,
-        varargs=next(iter(varargs), None),
-        varkw=next(iter(varkw), None),
+        varargs=next(iter(names[kinds.VAR_POSITIONAL]), None),
+        varkw=next(iter(names[kinds.VAR_KEYWORD]), None),
         defaults=tuple(defaults[name] for name in positional if name in defaults) or None,
         kwonlyargs=keyword_only,
         kwonlydefaults={name: defaults[name] for name in keyword_only if name in defaults} or None,
