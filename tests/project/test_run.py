@@ -91,7 +91,7 @@ def test_submodules_are_the_same_objects(run):
     [
         ("import tensorflow.tpu", "ModuleNotFoundError: tf.tpu is part of TensorFlow"),
         ("from tensorflow import tpu", "ImportError: tf.tpu is part of TensorFlow"),
-        ("import tensorflow.python.tpu", "ModuleNotFoundError: tensorflow.python is private"),
+        ("import tensorflow.python.tpu", "ModuleNotFoundError: tensorflow.python.tpu is private"),
         ("import tensorflow.typo", "ModuleNotFoundError: No module named 'tensorflow.typo'"),
     ],
 )

@@ -86,7 +86,7 @@ def differences(path, ours, theirs):
     return [
         f"{name}({', '.join(mine)}), but TensorFlow has ({', '.join(wanted)})"
         for name, mine, wanted in signature_pairs(path, ours, theirs)
-        if mine is not None and wanted not in (None, mine, ["*", "**"]) and name not in DELIBERATE
+        if mine is not None and wanted not in (None, mine, ["*", "**"]) and name.replace(".compat.v1", "") not in DELIBERATE
     ]
 
 

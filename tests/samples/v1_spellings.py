@@ -181,7 +181,7 @@ SAMPLES = [
     v1("decode_csv", ["1,2"], [[0], [0.0]]),
     v1("decode_raw", bytes=["ab"], out_type="uint8"),
     on_sparse(lambda tf, s: tf.sparse_add(s, s, thresh=3)),
-    on_sparse(lambda tf, s: tf.sparse_concat(None, [s, s], concat_dim=1)),
+    on_sparse(lambda tf, s: tf.sparse_concat(1, [s, s], "c")),
     on_sparse(lambda tf, s: tf.sparse_split(sp_input=s, num_split=2, split_dim=0)),
     on_sparse(lambda tf, s: tf.sparse_merge(s, s, 5)),
     on_sparse(

@@ -143,7 +143,8 @@ def test_losses(agree):
 def test_metrics(agree):
     def program(tf, session):
         labels, guesses = tf.placeholder(tf.float32, [None]), tf.placeholder(tf.float32, [None])
-        kinds = "accuracy precision recall mean_absolute_error mean_squared_error root_mean_squared_error"
+        kinds = "accuracy precision recall mean_absolute_error mean_squared_error"
+        kinds += " root_mean_squared_error"
         metrics = [getattr(tf.metrics, kind)(labels, guesses) for kind in kinds.split()]
         values, updates = zip(*metrics, tf.metrics.mean(guesses, labels), strict=True)
         session.run(tf.local_variables_initializer())
@@ -166,3 +167,56 @@ def test_eager_training_and_its_checkpoint(real_tf, tmp_path):
     ours, theirs = program(tensorbrook), program(real_tf)
     np.testing.assert_allclose(ours[0], theirs[0], rtol=1e-5)
     assert ours[1] == theirs[1]
+
+
+def logged_scalars(real_tf, folder):
+    events = [
+        event
+        for path in sorted(folder.glob("events.*"))
+        for event in real_tf.compat.v1.train.summary_iterator(str(path))
+    ]
+    return [(e.step, v.tag, v.simple_value) for e in events for v in e.summary.value]
+
+
+def test_summaries_reach_an_event_file(agree, real_tf, tmp_path):
+    def program(tf, session):
+        x, folder = tf.placeholder(tf.float32, [None]), tmp_path / tf.__name__
+        with tf.name_scope("layer"):
+            tf.summary.scalar("the mean", tf.reduce_mean(x))
+            tf.summary.histogram("values", x, family="all")
+        with tf.summary.FileWriter(str(folder), session.graph) as writer:
+            for step in range(2):
+                writer.add_summary(session.run(tf.summary.merge_all(), {x: TABLE[step]}), step)
+        return logged_scalars(real_tf, folder)
+
+    agree(program)
+
+
+def test_a_monitored_session_resumes(both, tmp_path):
+    def train(tf):
+        folder, losses = tmp_path / tf.__name__, []
+        with tf.Graph().as_default():
+            loss, counter = tf.reduce_sum(tf.Variable(TABLE) ** 2), tf.train.create_global_step()
+            step = tf.train.AdamOptimizer(0.1).minimize(loss, counter)
+            tf.summary.scalar("loss", loss)
+            hooks = [
+                tf.train.StopAtStepHook(num_steps=3),
+                tf.train.NanTensorHook(loss),
+                tf.train.LoggingTensorHook({"loss": loss}, every_n_iter=2),
+            ]
+            options = {"checkpoint_dir": str(folder), "hooks": hooks, "save_checkpoint_steps": 100}
+            with tf.train.MonitoredTrainingSession(**options) as session:
+                while not session.should_stop():
+                    losses.append(session.run(loss))
+                    session.run(step)
+        return losses, sorted(path.name for path in folder.glob("*.index"))
+
+    for _ in range(2):
+        ours, theirs = map(train, both)
+        np.testing.assert_allclose(ours[0], theirs[0], rtol=1e-5)
+        assert ours[1] == theirs[1]
+
+
+def test_app_runs_main():
+    with pytest.raises(SystemExit, match="2"):
+        tensorbrook.compat.v1.app.run(len, ["script", "argument"])

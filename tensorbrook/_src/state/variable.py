@@ -329,7 +329,7 @@ class Variable(Operand, Trackable, metaclass=Interceptable):
 
     def _assign_slice(self, key: Any, val: Any, name: str | None = None) -> Any:
         bounds, masks = slicing.slice_arguments(key)
-        return self._update(ops.ResourceStridedSliceAssign, *bounds, val, **masks)
+        return self._update(ops.ResourceStridedSliceAssign, *bounds, val, read_value=True, **masks)
 
     scatter_add = _scatter_method("Add", "Adds to")
     scatter_sub = _scatter_method("Sub", "Subtracts from")

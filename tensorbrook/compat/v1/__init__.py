@@ -208,6 +208,7 @@ if TYPE_CHECKING:
     from tensorbrook._src.library.random.seeds import get_seed as get_seed
     from tensorbrook._src.saving.graphs.wrapped import wrap_function as wrap_function
     from tensorbrook.compat.v1 import (
+        app as app,
         debugging as debugging,
         dtypes as dtypes,
         gfile as gfile,
@@ -230,11 +231,13 @@ if TYPE_CHECKING:
         sparse as sparse,
         spectral as spectral,
         strings as strings,
+        summary as summary,
         train as train,
     )
 
     AttrValue = _messages.pb.AttrValue
     ConfigProto = _messages.pb.ConfigProto
+    Event = _messages.pb.Event
     FixedLenFeature = v2.io.FixedLenFeature
     FixedLenSequenceFeature = v2.io.FixedLenSequenceFeature
     GPUOptions = _messages.pb.GPUOptions

@@ -29,13 +29,34 @@ if TYPE_CHECKING:
         get_or_create_global_step as get_or_create_global_step,
         global_step as global_step,
     )
+    from tensorbrook._src.compat.v1.hooks import (
+        CheckpointSaverHook as CheckpointSaverHook,
+        LoggingTensorHook as LoggingTensorHook,
+        NanLossDuringTrainingError as NanLossDuringTrainingError,
+        NanTensorHook as NanTensorHook,
+        SecondOrStepTimer as SecondOrStepTimer,
+        SessionRunArgs as SessionRunArgs,
+        SessionRunContext as SessionRunContext,
+        SessionRunHook as SessionRunHook,
+        SessionRunValues as SessionRunValues,
+        StepCounterHook as StepCounterHook,
+        StopAtStepHook as StopAtStepHook,
+        SummarySaverHook as SummarySaverHook,
+    )
     from tensorbrook._src.compat.v1.meta_graph import (
         export_meta_graph as export_meta_graph,
         import_meta_graph as import_meta_graph,
     )
+    from tensorbrook._src.compat.v1.monitored_session import (
+        ChiefSessionCreator as ChiefSessionCreator,
+        MonitoredSession as MonitoredSession,
+        MonitoredTrainingSession as MonitoredTrainingSession,
+        Scaffold as Scaffold,
+    )
     from tensorbrook._src.compat.v1.moving_averages import (
         ExponentialMovingAverage as ExponentialMovingAverage,
     )
+    from tensorbrook._src.compat.v1.object_checkpoint import Checkpoint as Checkpoint
     from tensorbrook._src.compat.v1.optimizer import Optimizer as Optimizer
     from tensorbrook._src.compat.v1.optimizers import (
         AdadeltaOptimizer as AdadeltaOptimizer,

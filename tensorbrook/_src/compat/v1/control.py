@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,7 +13,6 @@ from tensorbrook._src.core.api import api
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor
-from tensorbrook._src.graph.default import default_graph
 from tensorbrook._src.graph.graph import Node, current_graph
 from tensorbrook._src.library import devices, printing, python_functions
 from tensorbrook._src.library.debugging import assertions, structure
@@ -97,26 +95,11 @@ def while_loop(
     maximum_iterations: Any = None,
     return_same_structure: bool = False,
 ) -> Any:
-    """Repeats `body` while `cond` holds. A single variable comes back bare unless told otherwise."""
+    """Repeats `body` while `cond` holds. By default, a single variable comes back bare."""
     options = shape_invariants, parallel_iterations, back_prop, swap_memory, maximum_iterations
     results = loops.while_loop(cond, body, loop_vars, *options, name)
     is_single = type(results) in _SEQUENCES and len(results) == 1
     return results[0] if is_single and not return_same_structure else results
-
-
-def _as_operation(function: Callable[..., None]) -> Callable[..., Any]:
-    """In a graph whose effects only edges order, returns an operation that runs what it added."""
-
-    @functools.wraps(function)
-    def grouped(*args: Any, **kwargs: Any) -> Any:
-        graph = default_graph()
-        count = len(graph.nodes)
-        function(*args, **kwargs)
-        if graph is not current_graph() or graph.keeps_program_order:
-            return None
-        return scopes.group([node for node in graph.nodes[count:] if not node.outputs])
-
-    return grouped
 
 
 @api
@@ -132,13 +115,13 @@ def Print(
     if first_n is not None and first_n >= 0:
         raise NotImplementedError("Print prints every time: `first_n` is not supported.")
     shown = [message] * bool(message) + list(data)
-    printed = _as_operation(printing.print)(*shown, summarize=3 if summarize is None else summarize)
+    printed = printing.print(*shown, summarize=3 if summarize is None else summarize)
     with scopes.control_dependencies([printed]):
         return ops.Identity(input_)
 
 
-def _assertion(target: Callable[..., None], operands: str) -> Callable[..., Any]:
-    def check(data: Any = None, summarize: Any = None, message: Any = None, **given: Any) -> None:
+def _assertion(target: Callable[..., Any], operands: str) -> Callable[..., Any]:
+    def check(data: Any = None, summarize: Any = None, message: Any = None, **given: Any) -> Any:
         if data is not None:
             shown = [convert(item) for item in [message] * (message is not None) + list(data)]
             message = ops.StringFormat(
@@ -146,11 +129,11 @@ def _assertion(target: Callable[..., None], operands: str) -> Callable[..., Any]
             )
         if target.__module__ == assertions.__name__:
             given["summarize"] = summarize
-        target(message=message, **given)
+        return target(message=message, **given)
 
     check.__doc__ = target.__doc__
     parameters = f"{operands}, data=None, summarize=None, message=None, name=None"
-    return respelled(_as_operation(check), parameters)
+    return respelled(check, parameters)
 
 
 assert_equal = _assertion(assertions.assert_equal, "x, y")

@@ -146,8 +146,8 @@ def cosine_decay_restarts(
 def _linear_cosine(numbers: list[Tensor], noise: Callable[[Tensor], Any]) -> Tensor:
     rate, step, period, waves, alpha, beta = numbers
     step = ops.Minimum(step, period)
-    line = alpha + (period - step) / period + noise(step)
-    return rate * (line * _half_cosine(2.0 * waves * step / period) + beta)
+    line: Tensor = alpha + (period - step) / period + noise(step)
+    return rate * (line * _half_cosine(waves * step / period * 2.0) + beta)
 
 
 @_schedule

@@ -181,7 +181,9 @@ def drop_unused_functions(graph_def: Any) -> None:
     while pending:
         node = pending.pop()
         names = {node.op, *(function.name for function in _functions_of(node))}
-        for name in (names | {gradients.get(each) for each in names}) & functions.keys() - used:
+        for name in (
+            names | {gradients.get(each, each) for each in names}
+        ) & functions.keys() - used:
             used.add(name)
             pending += functions[name].node_def
     for position in reversed(range(len(library.function))):

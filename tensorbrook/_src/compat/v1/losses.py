@@ -105,7 +105,7 @@ def compute_weighted_loss(
     with name_scope(scope, "weighted_loss"):
         losses = convert(losses)
         weights = _spread(weights, losses)
-        loss = _float(losses) * weights
+        loss: Tensor = _float(losses) * weights
         if reduction != Reduction.NONE:
             loss = reduce_sum(loss)
         if reduction == Reduction.MEAN:

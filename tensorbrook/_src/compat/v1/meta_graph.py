@@ -205,7 +205,7 @@ def import_meta_graph(
         raise RuntimeError("A meta graph needs a graph to go into: build inside a tf.Graph.")
     if isinstance(meta_graph_or_file, str | bytes | os.PathLike):
         if not gfile.exists(meta_graph_or_file):
-            raise OSError(f"File does not exist. Received: {meta_graph_or_file}.")
+            raise OSError(f"File does not exist. Received: {meta_graph_or_file!r}.")
         meta_graph = files.read_message(pb.MetaGraphDef, meta_graph_or_file)
     else:
         meta_graph = parsing.adopt(pb.MetaGraphDef, meta_graph_or_file)

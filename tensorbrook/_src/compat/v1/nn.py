@@ -170,15 +170,19 @@ def dropout(
 
 
 @api
+def _affine(x: Any, weights: Any, biases: Any, name: str | None = None) -> Tensor:
+    return ops.BiasAdd(ops.MatMul(x, weights), biases)
+
+
 def xw_plus_b(x: Any, weights: Any, biases: Any, name: str | None = None) -> Tensor:
     """`x @ weights + biases`."""
-    return ops.BiasAdd(ops.MatMul(x, weights), biases)
+    return _affine(x, weights, biases, name or "xw_plus_b")
 
 
 @api
 def relu_layer(x: Any, weights: Any, biases: Any, name: str | None = None) -> Tensor:
     """`relu(x @ weights + biases)`."""
-    return ops.Relu(xw_plus_b(x, weights, biases))
+    return ops.Relu(_affine(x, weights, biases))
 
 
 def _padding_attrs(padding: Any) -> dict[str, Any]:
@@ -348,7 +352,7 @@ def embedding_lookup(
     """Rows of a table, whose shards hold every n-th row ("mod") or runs of rows ("div")."""
     shards = _shards(params, partition_strategy)
     ids = _concatenated_ids(shards, ids, partition_strategy)
-    return embeddings.embedding_lookup(shards, ids, max_norm, name)
+    return embeddings.embedding_lookup(shards, ids, max_norm, name or "embedding_lookup")
 
 
 def _with_sparse_ids(target: Callable[..., Any], table: str, ids: str) -> Callable[..., Any]:

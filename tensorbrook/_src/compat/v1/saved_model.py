@@ -162,8 +162,15 @@ class SavedModelBuilder:
         added = self._add(saver, tags, signature_def_map, assets_collection, init_op, **options)
         self._proto.meta_graphs.append(added)
 
-    def save(self, as_text: bool = False) -> bytes:
+    def save(
+        self,
+        as_text: bool = False,
+        experimental_image_format: bool = False,
+        experimental_image_writer_options: Any = None,
+    ) -> bytes:
         """Writes the assets and then the main file, whose path it returns."""
+        if experimental_image_format or experimental_image_writer_options:
+            raise NotImplementedError("A SavedModel cannot be written in the chunked format.")
         name = (
             constants.SAVED_MODEL_FILENAME_PBTXT if as_text else constants.SAVED_MODEL_FILENAME_PB
         )

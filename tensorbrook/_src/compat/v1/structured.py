@@ -96,8 +96,16 @@ def sparse_concat(
     return layout.concat(either("concat_dim", concat_dim, "axis", axis), sp_inputs, expands, name)
 
 
+class KeywordRequired:
+    def __repr__(self) -> str:
+        return "KeywordRequired()"
+
+
+_NOT_POSITIONAL = KeywordRequired()
+
+
 def sparse_split(
-    keyword_required: Any = None,
+    keyword_required: Any = _NOT_POSITIONAL,
     sp_input: Any = None,
     num_split: Any = None,
     axis: Any = None,
@@ -105,7 +113,7 @@ def sparse_split(
     split_dim: Any = None,
 ) -> Any:
     """Cuts a sparse tensor into parts along an axis. It takes keywords only."""
-    if keyword_required is not None:
+    if keyword_required is not _NOT_POSITIONAL:
         raise ValueError("sparse_split takes its arguments by keyword.")
     return layout.split(sp_input, num_split, either("split_dim", split_dim, "axis", axis), name)
 

@@ -303,16 +303,16 @@ class GraphVariable(VariableV1):
     def __deepcopy__(self, memo: Any) -> Self:
         return self
 
-    def __iadd__(self, other: Any) -> Tensor:  # type: ignore[override,misc]
+    def __iadd__(self, other: Any) -> Any:  # type: ignore[override]
         return self + other
 
-    def __isub__(self, other: Any) -> Tensor:  # type: ignore[override,misc]
+    def __isub__(self, other: Any) -> Any:  # type: ignore[override]
         return self - other
 
-    def __imul__(self, other: Any) -> Tensor:  # type: ignore[override,misc]
+    def __imul__(self, other: Any) -> Any:  # type: ignore[override]
         return self * other
 
-    def __itruediv__(self, other: Any) -> Tensor:  # type: ignore[override,misc]
+    def __itruediv__(self, other: Any) -> Any:  # type: ignore[override]
         return self / other
 
 
@@ -342,7 +342,7 @@ class RefVariable(GraphVariable):
         """The same variable by a handle, which can go where a reference cannot."""
         attrs = self.op.attrs
         with lifted_to(self.graph, f"{self.op.name}/"):
-            shared = attrs | {"shared_name": attrs["shared_name"] or self.op.name}
+            shared = dict(attrs) | {"shared_name": attrs["shared_name"] or self.op.name}
             node = add_operation(ops.VarHandleOp, name="handle", **shared)
         twin: Variable = object.__new__(Variable)
         vars(twin).update(vars(self), _handle=node.outputs[0])

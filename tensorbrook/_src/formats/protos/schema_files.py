@@ -149,6 +149,10 @@ MODULES = {
         Summary.Value: 1 tag string, 2 simple_value float value, 5 histo HistogramProto value,
             8 tensor TensorProto value, 7 node_name string
     """,
+    "core.util.event_pb2": """
+        Event: 1 wall_time double, 2 step int64, 3 file_version string what,
+            4 graph_def bytes what, 5 summary Summary what, 9 meta_graph_def bytes what
+    """,
     "core.example.feature_pb2": """
         BytesList: 1 value [bytes];
         FloatList: 1 value [float];
