@@ -102,12 +102,12 @@ class Arg(NamedTuple):
     def length(self, attrs: Mapping[str, Any]) -> int:
         if self.type_list_attr:
             return len(attrs[self.type_list_attr])
-        return attrs[self.number_attr] if self.number_attr else 1  # type: ignore[no-any-return]
+        return attrs[self.number_attr] if self.number_attr else 1
 
     def dtypes(self, attrs: Mapping[str, Any]) -> list[DType]:
         if self.type_list_attr:
             return list(attrs[self.type_list_attr])
-        return [attrs[self.type_attr] if self.type_attr else self.dtype] * self.length(attrs)
+        return [self.dtype or attrs[str(self.type_attr)]] * self.length(attrs)
 
 
 def _parse_choice(text: str) -> tuple[str, tuple[Any, ...] | None]:

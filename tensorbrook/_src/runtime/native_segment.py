@@ -44,7 +44,9 @@ class _Linked:
 
     def __init__(self, plan: Plan, threads: int) -> None:
         self.plan = plan
-        self.constants = [np.require(constant, requirements="CA") for constant in plan.constants]
+        self.constants = [
+            np.require(constant, requirements=["C", "A"]) for constant in plan.constants
+        ]
         self.allocations = [(shape, dtype.numpy) for shape, dtype in plan.allocations]
         self.threads = threads if any(step.tasks > 1 for step in plan.steps) else 1
         self.arena_bytes = plan.arena + self.threads * plan.scratch
@@ -99,8 +101,8 @@ class _Binding:
         """The results; None if a check failed, and then no variable has changed."""
         linked = self.linked
         slots = [arena, *values, *linked.constants]
-        for shape, dtype in linked.allocations:
-            slots.append(np.empty(shape, dtype))
+        for allocation in linked.allocations:
+            slots.append(np.empty(*allocation))
         for position, shape, dtype in self._tensors:
             slots[position + 1] = _dense(values[position], shape, dtype)
         # Reads may wait for another thread's lock, so they come before we take any.
