@@ -225,6 +225,14 @@ def portable_ops(tf, m, folder):
     return lambda tf, m: m.f(tf.constant(X))
 
 
+@model
+def transposed_convolution(tf, m, folder):
+    kernel = np.arange(6, dtype=np.float32).reshape(3, 2, 1, 1)
+    transpose = tf.nn.atrous_conv2d_transpose
+    m.f = traced(tf, [1, 2, 2, 1])(lambda x: transpose(x, kernel, [1, 6, 4, 1], 2, "VALID"))
+    return lambda tf, m: m.f(tf.constant(X[None, :, :, None]))
+
+
 def export(tf, name, folder):
     """Saves a model in `folder / "export"`, and returns how to observe it."""
     folder.mkdir(exist_ok=True)

@@ -29,13 +29,13 @@ def _with_gaps(kernel: Tensor, axis: int, rank: int, rate: int) -> Tensor:
 
 
 def _undilated(node: Node, inputs: Sequence[Tensor]) -> list[Tensor]:
-    image, kernel = inputs
+    first, kernel, *rest = inputs
     rates = node.attrs["dilations"]
     spatial = rates[2:] if node.attrs["data_format"].startswith("NC") else rates[1:-1]
     for axis, rate in enumerate(spatial):
         kernel = kernel if rate == 1 else _with_gaps(kernel, axis, len(rates), rate)
     attrs = {**node.attrs, "dilations": (1,) * len(rates)}
-    return dispatch.apply(node.definition, [image, kernel], attrs)
+    return dispatch.apply(node.definition, [first, kernel, *rest], attrs)
 
 
 def _exponential(matrix: Tensor) -> Tensor:
@@ -64,7 +64,8 @@ def portable_form(node: Node) -> Callable[[Sequence[Tensor]], Any] | None:
     if op.name.startswith("_") and (expand := op.expand) is not None:
         return lambda inputs: op.call_rule(expand, inputs, node.attrs)
     # TensorFlow's CPU kernels for these have no dilation.
-    if op.name in ("DepthwiseConv2dNative", "Conv3D") and max(node.attrs.get("dilations", [1])) > 1:
+    undilated = "DepthwiseConv2dNative", "Conv3D", "Conv2DBackpropInput"
+    if op.name in undilated and max(node.attrs.get("dilations", [1])) > 1:
         return lambda inputs: _undilated(node, inputs)
     if op.name == "MatrixExponential":  # TensorFlow has retired it.
         return lambda inputs: [_exponential(*inputs)]
