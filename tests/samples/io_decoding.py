@@ -5,6 +5,7 @@ import os
 import zlib
 
 import numpy as np
+from google.protobuf import descriptor_pb2
 
 from tests.conformance import integers, normal, rejects, sample
 from tests.samples._composites import on, sparse, text
@@ -12,6 +13,12 @@ from tests.samples._composites import on, sparse, text
 BYTES = text([bytes(range(16)), bytes(range(32, 48))])
 MATRIX = sparse([[0, 1, 0], [0, 0, 0], [2, 0, 3]])
 REQUIRED = np.zeros(0, "int32")
+TENSORS = text([b"\x08\x01\x12\x04\x12\x02\x08\x02\x3a\x02\x05\x06", b"", b"\x3a\x01\x09"])
+TENSOR_FIELDS = (
+    "tensorflow.TensorProto",
+    ["int_val", "dtype", "tensor_shape"],
+    ["int32", "int32", "string"],
+)
 
 
 def through_string(tf, x):
@@ -30,6 +37,18 @@ def through_strings(tf, x):
 def merged_summaries(tf, *tags):
     summaries = [tf.raw_ops.ScalarSummary(tags=tag, values=1.0) for tag in tags]
     return tf.raw_ops.MergeSummary(inputs=summaries)
+
+
+def described_inline():
+    files = descriptor_pb2.FileDescriptorSet()
+    message = files.file.add(name="point.proto").message_type.add(name="Point")
+    message.field.add(name="x", number=1, type="TYPE_SINT32", default_value="7")
+    return b"bytes://" + files.SerializeToString()
+
+
+def fields_and_back(tf, messages):
+    sizes, values = tf.io.decode_proto(messages, *TENSOR_FIELDS)
+    return tf.io.encode_proto(sizes, values, TENSOR_FIELDS[1], TENSOR_FIELDS[0])
 
 
 def discarded(tf, contents):
@@ -74,6 +93,12 @@ ANSWERED = [
     sample("raw_ops.HistogramSummary", tag=text("h"), values=np.float32([0, -1.5, 2, 2, 1e-3])),
     sample("raw_ops.HistogramSummary", tag=text("h"), values=normal(0)),
     sample(merged_summaries, text("a"), text("b")),
+    sample("io.decode_proto", TENSORS, *TENSOR_FIELDS),
+    sample("io.decode_proto", text("int_val: 3"), *TENSOR_FIELDS, message_format="text"),
+    sample(
+        "io.decode_proto", text([b"", b"\x08\x01"]), "Point", ["x"], ["int64"], described_inline()
+    ),
+    sample(fields_and_back, TENSORS),
     sample("io.read_file", text(__file__)),
     sample("io.matching_files", text([__file__.replace("decoding", "*"), "no such file"])),
     sample(discarded, text("lost")),
@@ -109,6 +134,9 @@ SAMPLES = [
     rejects(lambda tf, x: tf.io.parse_tensor(tf.io.serialize_tensor(x), "int32"), normal(2)),
     rejects("raw_ops.HistogramSummary", tag=text("h"), values=np.float32([np.nan])),
     rejects(merged_summaries, text("a"), text("a")),
+    rejects("io.decode_proto", text(b"\x3a\x05"), *TENSOR_FIELDS),
+    rejects("io.decode_proto", TENSORS, "tensorflow.TensorProto", ["absent"], ["int32"]),
+    rejects("io.decode_proto", TENSORS, "tensorflow.TensorProto", ["dtype"], ["float32"]),
     rejects("io.read_file", text("no such file")),
     rejects("io.read_file", text([__file__])),
 ]

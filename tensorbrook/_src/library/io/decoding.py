@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from typing import Any
+from typing import Any, NamedTuple
 
 from tensorbrook._src.core import dtypes
 from tensorbrook._src.core.api import api
@@ -80,6 +80,54 @@ def decode_compressed(bytes: Any, compression_type: str = "", name: str | None =
 def decode_json_example(json_examples: Any, name: str | None = None) -> Tensor:
     """Serialized Example messages, from their form in JSON."""
     return ops.DecodeJSONExample(json_examples)
+
+
+class DecodeProtoV2(NamedTuple):
+    sizes: Tensor
+    values: list[Tensor]
+
+
+@api
+def decode_proto(
+    bytes: Any,
+    message_type: str,
+    field_names: Any,
+    output_types: Any,
+    descriptor_source: str = "local://",
+    message_format: str = "binary",
+    sanitize: bool = False,
+    name: str | None = None,
+) -> DecodeProtoV2:
+    """How many values each field of each message has, and those values, padded to one length."""
+    sizes, *values = ops.DecodeProtoV2.many(
+        bytes,
+        message_type=message_type,
+        field_names=tuple(field_names),
+        output_types=tuple(output_types),
+        descriptor_source=descriptor_source,
+        message_format=message_format,
+        sanitize=sanitize,
+    )
+    return DecodeProtoV2(sizes, values)
+
+
+@api
+def encode_proto(
+    sizes: Any,
+    values: Any,
+    field_names: Any,
+    message_type: str,
+    descriptor_source: str = "local://",
+    name: str | None = None,
+) -> Tensor:
+    """Serialized messages, from what `decode_proto` gives."""
+    return ops.EncodeProto(
+        sizes,
+        values,
+        field_names=tuple(field_names),
+        message_type=message_type,
+        descriptor_source=descriptor_source,
+    )
 
 
 @api
