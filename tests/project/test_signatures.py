@@ -14,6 +14,7 @@ ADDITIONS = {"tf.replace_tensorflow"}
 # By path: why the signature is not TensorFlow's.
 DELIBERATE = {
     "tf.Graph.__init__": "It also takes the name of the function that it is the graph of.",
+    "tf.saved_model.LoadOptions.__init__": "It also takes the permissions of a loaded model.",
     "tf.types.experimental.FunctionType.from_callable": "It is that of inspect.Signature.",
 }
 
@@ -86,7 +87,9 @@ def differences(path, ours, theirs):
     return [
         f"{name}({', '.join(mine)}), but TensorFlow has ({', '.join(wanted)})"
         for name, mine, wanted in signature_pairs(path, ours, theirs)
-        if mine is not None and wanted not in (None, mine, ["*", "**"]) and name.replace(".compat.v1", "") not in DELIBERATE
+        if mine is not None
+        and wanted not in (None, mine, ["*", "**"])
+        and name.replace(".compat.v1", "") not in DELIBERATE
     ]
 
 

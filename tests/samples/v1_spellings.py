@@ -182,7 +182,7 @@ SAMPLES = [
     v1("decode_raw", bytes=["ab"], out_type="uint8"),
     on_sparse(lambda tf, s: tf.sparse_add(s, s, thresh=3)),
     on_sparse(lambda tf, s: tf.sparse_concat(1, [s, s], "c")),
-    on_sparse(lambda tf, s: tf.sparse_split(sp_input=s, num_split=2, split_dim=0)),
+    on_sparse(lambda tf, s: tf.sparse_split(sp_input=s, num_split=2, axis=0)),
     on_sparse(lambda tf, s: tf.sparse_merge(s, s, 5)),
     on_sparse(
         lambda tf, s: [tf.sparse_reduce_sum(s, reduction_axes=0), tf.sparse_reduce_max(s, 1)]

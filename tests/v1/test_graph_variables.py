@@ -103,6 +103,18 @@ def test_the_v2_class_makes_graph_variables():
         assert session.run(v.assign_add([1.0])) == [2.0]
 
 
+def test_creators_see_graph_variables(agree):
+    def program(tf, session):
+        def frozen(create, **options):
+            return create(**options | {"trainable": False})
+
+        with tf.variable_creator_scope(frozen):
+            made = tf.Variable(1.0), tf.get_variable("w", [])
+        return [variable.trainable for variable in made], names(tf.global_variables())
+
+    agree(program)
+
+
 def test_wrapped_functions_have_eager_variables(both):
     def count(tf):
         def add(x):
@@ -233,15 +245,17 @@ from tensorflow.python.platform import gfile
 from tensorflow.python.saved_model import tag_constants
 
 tf.disable_v2_behavior()
+tf.app.flags.DEFINE_float("rate", 0.1, "The learning rate.")
 x = tf.placeholder(tf.float32, [None, 2, 3])
 size = (x.shape[1] * x.get_shape()[2]).value
 w = tf.Variable(tf.ones([x.shape[1] * x.shape[2], 1]), name="w")
 y = tf.nn.softmax(tf.reshape(x, [-1, size]) @ w)
-step = AdamOptimizer().minimize(tf.reduce_sum(y, reduction_indices=[0, 1]))
+step = AdamOptimizer(tf.flags.FLAGS.rate).minimize(tf.reduce_sum(y, reduction_indices=[0, 1]))
 with tf.Session() as session:
     session.run(tf.initialize_all_variables())
     session.run(step, {x: [[[1, 2, 3]] * 2]})
     print([d.value for d in x.shape], session.run("w:0").shape, tag_constants.SERVING)
+    print(tf.app.flags.FLAGS.rate)
 """)
-    command = [sys.executable, "-m", "tensorbrook", "run", script]
-    assert subprocess.check_output(command, text=True) == "[None, 2, 3] (6, 1) serve\n"
+    command = [sys.executable, "-m", "tensorbrook", "run", script, "--rate=0.5"]
+    assert subprocess.check_output(command, text=True) == "[None, 2, 3] (6, 1) serve\n0.5\n"

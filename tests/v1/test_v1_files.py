@@ -301,3 +301,83 @@ def test_frozen_function(real_tf):
     graph_def = frozen.graph.as_graph_def()
     assert "MatMul" in {node.op for node in graph_def.node}
     close(run_frozen(real_tf.compat.v1, graph_def, "Identity:0", {"ids:0": IDS}), expected)
+
+
+@pytest.fixture
+def old_export(real_tf, tmp_path):
+    """A checkpoint and meta graph with reference variables, Switch and Merge; and its answer."""
+    tf = real_tf.compat.v1
+    tf.disable_control_flow_v2()
+    tf.disable_resource_variables()
+    try:
+        with new_session(tf) as session:
+            ids, y, step = model(tf, session)
+            path = tf.train.Saver().save(session, str(tmp_path / "old"))
+            session.run(step, {ids: IDS})
+            return path, session.run(y, {ids: IDS})
+    finally:
+        tf.enable_control_flow_v2()
+        tf.enable_resource_variables()
+
+
+def test_an_old_graph_is_trained_saved_and_frozen(old_export, real_tf, tmp_path):
+    path, expected = old_export
+    with new_session(tf1) as session:
+        saver = tf1.train.import_meta_graph(path + ".meta")
+        saver.restore(session, path)
+        session.run("Adam", {"ids:0": IDS})
+        again = saver.save(session, tmp_path / "again")
+        frozen = tf1.graph_util.convert_variables_to_constants(session, session.graph_def, ["y"])
+    for tf in (tf1, real_tf.compat.v1):
+        close(run_frozen(tf, frozen, "y:0", {"ids:0": IDS}), expected)
+        with new_session(tf) as session:
+            tf.train.import_meta_graph(again + ".meta").restore(session, again)
+            close(session.run("y:0", {"ids:0": IDS}), expected)
+
+
+def test_a_loaded_signature_is_frozen(real_tf, tmp_path):
+    module = real_tf.Module()
+    module.w = real_tf.Variable(TABLE)
+    module.f = real_tf.function(lambda x: {"y": x * module.w}, [real_tf.TensorSpec([])])
+    real_tf.saved_model.save(module, str(tmp_path), module.f)
+    loaded = tensorbrook.saved_model.load(tmp_path)
+    frozen = convert_variables_to_constants_v2(loaded.signatures["serving_default"])
+    close(frozen(x=tensorbrook.constant(2.0))[0], TABLE * 2)
+    graph_def = frozen.graph.as_graph_def()
+    assert not graph_def.library.function
+    close(run_frozen(real_tf.compat.v1, graph_def, "Identity:0", {"x:0": 2}), TABLE * 2)
+
+
+def test_warm_start_renames(both, tmp_path):
+    with new_session(tf1) as session:
+        session.run(tf1.Variable(TABLE, name="old").initializer)
+        tf1.train.Saver().save(session, tmp_path / "m")
+    with new_session(tf1) as session:
+        new, other = tf1.get_variable("new", [4, 3]), tf1.Variable(1.0)
+        tf1.train.warm_start(tmp_path, "new", var_name_to_prev_var_name={"new": "old"})
+        session.run(tf1.global_variables_initializer())
+        close(new.eval(), TABLE)
+        assert other.eval() == 1
+
+
+def test_object_checkpoint_under_a_manager(tmp_path):
+    w = tensorbrook.Variable(1.0)
+    checkpoint = tf1.train.Checkpoint(w=w)
+    path = tf1.train.CheckpointManager(checkpoint, tmp_path, 1).save()
+    w.assign(2.0)
+    checkpoint.restore(path).assert_consumed()
+    assert w.numpy() == 1
+
+
+def test_old_names_of_file_functions(tmp_path):
+    gfile, folder = tf1.gfile, str(tmp_path / "a" / "b")
+    gfile.MakeDirs(dirname=folder)
+    with gfile.FastGFile(f"{folder}/x", "w") as file:
+        file.write("text")
+    gfile.Copy(oldpath=f"{folder}/x", newpath=f"{folder}/y")
+    gfile.Rename(oldname=f"{folder}/x", newname=f"{folder}/z")
+    assert sorted(gfile.ListDirectory(folder)) == ["y", "z"]
+    assert gfile.Glob(f"{folder}/z*") == [f"{folder}/z"]
+    assert next(gfile.Walk(str(tmp_path), in_order=False))[0] == folder
+    gfile.DeleteRecursively(folder)
+    assert not gfile.Exists(filename=folder)

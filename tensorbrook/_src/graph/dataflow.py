@@ -308,7 +308,12 @@ class Dataflow:
     def graph_def_versions(self) -> Any:
         return exporting().version_def()
 
-    def as_graph_def(self, from_version: int | None = None, add_shapes: bool = False) -> Any:
+    def as_graph_def(
+        self,
+        from_version: int | None = None,
+        add_shapes: bool = False,
+        use_pybind11_proto: bool = False,
+    ) -> Any:
         """The graph as a GraphDef; with `from_version`, only the nodes added since then."""
         graph_def = exporting().graph_to_graph_def(self, add_shapes)
         if from_version is not None:

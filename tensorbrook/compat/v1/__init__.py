@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     # isort: split
     import tensorbrook as v2
     import tensorbrook._src.compat.v1.control as _control
+    import tensorbrook._src.compat.v1.flags as _flags
     import tensorbrook._src.compat.v1.initializers as _initializers
     import tensorbrook._src.compat.v1.structured as _structured
     import tensorbrook._src.compat.v1.variables as _variables
@@ -59,9 +60,11 @@ if TYPE_CHECKING:
         variables_initializer as variables_initializer,
     )
     from tensorbrook._src.compat.v1.behavior import (
+        control_flow_v2_enabled as control_flow_v2_enabled,
         disable_resource_variables as disable_resource_variables,
         disable_v2_behavior as disable_v2_behavior,
         disable_v2_tensorshape as disable_v2_tensorshape,
+        enable_control_flow_v2 as enable_control_flow_v2,
         enable_resource_variables as enable_resource_variables,
         enable_v2_behavior as enable_v2_behavior,
         enable_v2_tensorshape as enable_v2_tensorshape,
@@ -300,6 +303,7 @@ if TYPE_CHECKING:
     fft = v2.signal.fft
     fft2d = v2.signal.fft2d
     fft3d = v2.signal.fft3d
+    flags = _flags
     floordiv = v2.math.floordiv
     floormod = v2.math.floormod
     global_norm = v2.linalg.global_norm

@@ -47,3 +47,12 @@ def disable_v2_behavior() -> None:
     graph_mode.disable_eager_execution()
     disable_resource_variables()
     disable_v2_tensorshape()
+
+
+def control_flow_v2_enabled() -> bool:
+    """True: branches and loops are always written as If and While ops."""
+    return True
+
+
+def enable_control_flow_v2() -> None:
+    """Asks for If and While ops, which is what graphs get in any case."""

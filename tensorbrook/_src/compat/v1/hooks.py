@@ -198,7 +198,7 @@ class SummarySaverHook(_StepHook):
             for summary in run_values.results:
                 self._writer.add_summary(summary, self._began_at)
 
-    def end(self, session: Any) -> None:
+    def end(self, session: Any = None) -> None:
         if self._owns_writer and self._writer is not None:
             self._writer.close()
             self._writer = None

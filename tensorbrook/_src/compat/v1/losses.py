@@ -105,7 +105,7 @@ def compute_weighted_loss(
     with name_scope(scope, "weighted_loss"):
         losses = convert(losses)
         weights = _spread(weights, losses)
-        loss: Tensor = _float(losses) * weights
+        loss = _float(losses) * weights
         if reduction != Reduction.NONE:
             loss = reduce_sum(loss)
         if reduction == Reduction.MEAN:
@@ -114,9 +114,9 @@ def compute_weighted_loss(
             loss = ops.DivNoNan(loss, reduce_sum(_float(ops.NotEqual(weights, 0))))
         elif reduction == Reduction.SUM_OVER_BATCH_SIZE:
             loss = ops.DivNoNan(loss, _float(ops.Size(losses)))
-        loss = identity(cast(loss, losses.dtype), "value")
-    add_loss(loss, loss_collection)
-    return loss
+        value: Tensor = identity(cast(loss, losses.dtype), "value")
+    add_loss(value, loss_collection)
+    return value
 
 
 def _pair(labels: Any, predictions: Any, dtype: Any = dtypes.float32) -> tuple[Tensor, Tensor]:

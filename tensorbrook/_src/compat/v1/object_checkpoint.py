@@ -18,11 +18,11 @@ class Checkpoint(checkpoint.Checkpoint):
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
 
-    def write(self, file_prefix: Any, session: Any = None, options: Any = None) -> Any:
+    def write(self, file_prefix: Any, session: Any = None, options: Any = None) -> Any:  # type: ignore[override]
         _refuse(session)
         return super().write(file_prefix, options)
 
-    def save(self, file_prefix: Any, session: Any = None, options: Any = None) -> str:
+    def save(self, file_prefix: Any, session: Any = None, options: Any = None) -> str:  # type: ignore[override]
         _refuse(session)
         return super().save(file_prefix, options)
 

@@ -246,7 +246,8 @@ def clip_by_average_norm(t: Any, clip_norm: Any, name: str | None = None) -> Ten
     t = convert(t)
     limit = convert(clip_norm, t.dtype)
     count = casting.cast(ops.Size(t), t.dtype)
-    return ops.Minimum(ops.Rsqrt(reductions.reduce_sum(t * t)) * count, 1 / limit) * limit * t
+    scale = ops.Minimum(ops.Rsqrt(reductions.reduce_sum(t * t)) * count, 1 / limit)
+    return ops.Mul(t * limit, scale)
 
 
 @api

@@ -303,16 +303,16 @@ class GraphVariable(VariableV1):
     def __deepcopy__(self, memo: Any) -> Self:
         return self
 
-    def __iadd__(self, other: Any) -> Any:  # type: ignore[override]
+    def __iadd__(self, other: Any) -> Any:
         return self + other
 
-    def __isub__(self, other: Any) -> Any:  # type: ignore[override]
+    def __isub__(self, other: Any) -> Any:
         return self - other
 
-    def __imul__(self, other: Any) -> Any:  # type: ignore[override]
+    def __imul__(self, other: Any) -> Any:
         return self * other
 
-    def __itruediv__(self, other: Any) -> Any:  # type: ignore[override]
+    def __itruediv__(self, other: Any) -> Any:
         return self / other
 
 

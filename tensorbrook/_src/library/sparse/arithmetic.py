@@ -10,7 +10,7 @@ from tensorbrook._src.core.api import api
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.sparse_tensor import SparseTensor
-from tensorbrook._src.core.tensor import Tensor
+from tensorbrook._src.core.tensor import Tensor, static_value
 from tensorbrook._src.library.linalg.products import matrix_transpose
 from tensorbrook._src.library.sparse.conversion import parts_of, sparse_like, to_dense
 from tensorbrook._src.library.sparse.layout import retain, wrap_axes
@@ -84,7 +84,16 @@ def _reduce(
         indices, dense_shape = ops.GatherV2(indices, kept, 1), take(dense_shape, kept)
     indices, ids = distinct_rows(indices)
     result = SparseTensor(indices, by_segment(values, ids, extent(indices)), dense_shape)
-    return result if is_sparse else to_dense(result, validate_indices=False)
+    if is_sparse:
+        return result
+    dense = to_dense(result, validate_indices=False)
+    known = SparseTensor(*parts_of(sparse)).shape._dims
+    axes = None if axis is None else static_value(convert(axis))
+    if known is not None and (axis is None or axes is not None):
+        reduced = range(len(known)) if axes is None else axes.ravel() % max(1, len(known))
+        dims = [(i, 1 if i in reduced else size) for i, size in enumerate(known)]
+        dense.set_shape([size for i, size in dims if keepdims or i not in reduced])
+    return dense
 
 
 @api
