@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
+import math
 import threading
 from collections.abc import Sequence
 from typing import Any
@@ -13,6 +15,18 @@ from tensorbrook._src.core import errors
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Array, Opaque
 from tensorbrook._src.core.shapes import format_shape
+from tensorbrook._src.ops.string_hashes import MASK, murmur64
+
+
+def _bucket_hash(key: Any) -> int:
+    """The hash by which TensorFlow's dense tables place a key."""
+    parts = key if isinstance(key, tuple) else (key,)
+    hashes = [murmur64(part) if isinstance(part, bytes) else part & MASK for part in parts]
+    if len(hashes) == 1:
+        return hashes[0]
+    return functools.reduce(
+        lambda a, b: (a ^ (b + 0x9E3779B97F4A7800 + (a << 10) + (a >> 4))) & MASK, hashes, 0
+    )
 
 
 class Table(Opaque):
@@ -37,6 +51,7 @@ class Table(Opaque):
         self._is_static = is_static
         self._is_filled = False
         self._reserved = {key for array in reserved for key in self._hashable(array)}
+        self._empty_key = reserved[0] if reserved else None
         self._lock = threading.RLock()
         self._clear()
 
@@ -138,6 +153,9 @@ class Table(Opaque):
 
     def load(self, keys: Array, values: Array) -> None:
         """Replaces the contents. A static table that has been filled stays as it is."""
+        if self._empty_key is not None and keys.ndim == values.ndim == 2:  # Exported buckets.
+            keys = keys.reshape(len(keys), *self._key_shape)
+            values = values.reshape(len(values), *self._value_shape)
         items, values = self._hashable(keys), self._as_rows(keys, values)
         with self._lock:
             if self._is_static and self._is_filled:
@@ -165,4 +183,21 @@ class Table(Opaque):
         self._require_filled()
         with self._lock:
             keys = np.array(list(self._rows), self.key_dtype.numpy).reshape(-1, *self._key_shape)
-            return [keys, self._values[list(self._rows.values())]]
+            values = self._values[list(self._rows.values())]
+        return [keys, values] if self._empty_key is None else self._as_buckets(keys, values)
+
+    def _as_buckets(self, keys: Array, values: Array) -> list[Array]:
+        """Entries laid out by quadratic probing: TensorFlow imports such arrays as they are."""
+        count = max(4, 1 << (2 * len(keys)).bit_length())
+        taken: dict[int, None] = {}
+        for key in self._hashable(keys):
+            probes = itertools.accumulate(itertools.count(1), initial=_bucket_hash(key))
+            taken[next(probe % count for probe in probes if probe % count not in taken)] = None
+        key_size, value_size = math.prod(self._key_shape), math.prod(self._value_shape)
+        key_buckets = np.full((count, key_size), self._empty_key, keys.dtype)
+        value_buckets = np.full(
+            (count, value_size), b"" if values.dtype.hasobject else 0, values.dtype
+        )
+        key_buckets[list(taken)] = keys.reshape(-1, key_size)
+        value_buckets[list(taken)] = values.reshape(-1, value_size)
+        return [key_buckets, value_buckets]

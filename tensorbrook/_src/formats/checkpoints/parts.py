@@ -115,7 +115,7 @@ def assemble(wanted: Part, stored: Sequence[Part], read: Callable[[Part], Array]
     # Reading comes first, so that nothing is allocated for parts that the file does not hold.
     pieces = [read(part)[overlap.within(part)] for part, overlap in overlaps]
     if len(pieces) == 1:
-        return pieces[0]
+        return np.asarray(pieces[0])
     result: Array = np.empty(wanted.shape, pieces[0].dtype)
     filled = np.zeros(wanted.shape, bool)
     for _, overlap in reversed(overlaps):

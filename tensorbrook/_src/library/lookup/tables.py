@@ -95,9 +95,12 @@ class _HashTable(LookupInterface, TrackableResource):
         keys, values = ops.LookupTableExportV2.many(
             self._handle, Tkeys=self._key_dtype, Tvalues=self._value_dtype
         )
-        keys.set_shape(TensorShape([None]).concatenate(self._key_shape))
-        values.set_shape(TensorShape([None]).concatenate(self._default_value.shape))
+        keys.set_shape(self._exported_shape(self._key_shape))
+        values.set_shape(self._exported_shape(self._default_value.shape))
         return keys, values
+
+    def _exported_shape(self, item_shape: TensorShape) -> TensorShape:
+        return TensorShape([None]).concatenate(item_shape)
 
     def _as_keys(self, keys: Any) -> Tensor:
         return _of_dtype(keys, self._key_dtype, "keys")
@@ -275,6 +278,10 @@ class DenseHashTable(_ChangeableTable):
             value_shape=self._default_value.shape,
             initial_num_buckets=initial_num_buckets,
         )
+
+    def _exported_shape(self, item_shape: TensorShape) -> TensorShape:
+        """One row for each bucket, used or not."""
+        return TensorShape([None, item_shape.num_elements()])
 
     insert_or_assign = _ChangeableTable.insert
     erase = _ChangeableTable.remove
