@@ -108,3 +108,13 @@ def test_files_hold_only_ops_that_tensorflow_runs(jit, tmp_path):
     used = {node.op for function in graph_def.library.function for node in function.node_def}
     assert "RandomUniform" in used
     assert not used & {"_ReserveRandomCounters", "MatrixExponential"}
+
+
+def test_tensorflow_runs_our_padded_suppression(real_tf, tmp_path):
+    boxes = np.array([[0, 0, 1, 1], [2, 2, 3, 3], [4, 4, 5, 5], [4, 4, 5, 5.1]], np.float32)
+    scores = np.array([0.2, 0.9, 0.5, 0.4], np.float32)
+    model = tf.Module()
+    model.keep = tf.function(lambda b, s: tf.image.non_max_suppression_padded(b, s, 9)[0])
+    assert model.keep(boxes, scores).numpy().tolist() == [1, 2, 0]
+    tf.saved_model.save(model, str(tmp_path))
+    assert real_tf.saved_model.load(str(tmp_path)).keep(boxes, scores).numpy().tolist() == [1, 2, 0]

@@ -68,19 +68,21 @@ def _suppress_batch(
     order = argsort(scores, direction="DESCENDING")
     # A box with no positive coordinate is padding.
     is_candidate = ops.GatherV2((scores > least) & ops.Any(boxes > 0, -1), order, 1, batch_dims=1)
-    # The op returns scores and not indices, so each box gets minus its rank as its score.
-    ranks = as_number(ops.Range(0, building.extent(scores, 1), 1))
+    # The op returns scores and not indices, so each box is scored by its rank from the end.
+    # TensorFlow's kernel, which runs what we export, loses boxes whose scores are negative.
+    count = building.extent(scores, 1)
+    merits = as_number(ops.Range(count, 0, -1))
     _, kept, _, counts = ops.CombinedNonMaxSuppression.many(
         ops.GatherV2(boxes, order, 1, batch_dims=1)[:, :, None],
-        ops.SelectV2(is_candidate, -ranks, -math.inf)[..., None],
+        ops.SelectV2(is_candidate, merits, -math.inf)[..., None],
         size,
         size,
         ops.NextAfter(most, 0),  # Here an overlap equal to the threshold suppresses too.
         -math.inf,
     )
-    order = ops.Pad(order, [[0, 0], [0, 1]])  # So that there is a rank 0 even without boxes.
-    indices = ops.GatherV2(order, building.cast(-kept, dtypes.int32), 1, batch_dims=1)
-    return [ops.SelectV2(ops.Range(0, size, 1) < counts[:, None], indices, 0), counts]
+    order = ops.Pad(order, [[0, 0], [0, 1]])  # An unused place has the score 0, and points here.
+    indices = ops.GatherV2(order, count - building.cast(kept, dtypes.int32), 1, batch_dims=1)
+    return [indices, counts]
 
 
 @api
