@@ -103,6 +103,32 @@ def test_moving_averages(agree):
     agree(program)
 
 
+def test_batch_normalization_that_averages_in_a_branch(both):
+    tf = both[0]
+    with tf.Graph().as_default(), tf.Session() as session:
+        x, is_training = tf.placeholder(tf.float32, [None, 3]), tf.placeholder(tf.bool)
+        mean, averages = tf.reduce_mean(x, 0), tf.train.ExponentialMovingAverage(0.5)
+
+        def update():
+            with tf.control_dependencies([averages.apply([mean])]):
+                return tf.identity(mean)
+
+        used = tf.cond(is_training, update, lambda: averages.average(mean))
+        session.run(tf.global_variables_initializer())
+        found = [session.run(used, {x: TABLE, is_training: side}) for side in (True, True, False)]
+    np.testing.assert_allclose(found, np.outer([1, 1, 0.75], TABLE.mean(0)), rtol=1e-5)
+
+
+def test_cases_in_a_dictionary_and_a_loop_of_one_variable(agree):
+    def program(tf, session):
+        x = tf.placeholder(tf.int32, [])
+        sign = tf.case({x < 0: lambda: x // -x, x > 0: lambda: x // x}, lambda: x, exclusive=True)
+        count = tf.while_loop(lambda i: i < x, lambda i: i + 1, [0])
+        return [session.run([sign, count], {x: value}) for value in (-2, 0, 3)]
+
+    agree(program)
+
+
 def test_learning_rates(agree):
     def program(tf, session):
         step, train = tf.placeholder(tf.int64, []), tf.train

@@ -100,6 +100,7 @@ if TYPE_CHECKING:
         assert_rank_at_least as assert_rank_at_least,
         assert_rank_in as assert_rank_in,
         assert_scalar as assert_scalar,
+        case as case,
         colocate_with as colocate_with,
         cond as cond,
         device as device,

@@ -83,6 +83,21 @@ def cond(
 _SEQUENCES = list, type(())
 
 
+def case(
+    pred_fn_pairs: Any,
+    default: Any = None,
+    exclusive: bool = False,
+    strict: bool = False,
+    name: str = "case",
+) -> Any:
+    """Runs the function of the first true predicate. A plain dictionary goes by their names."""
+    if isinstance(pred_fn_pairs, dict):
+        is_ordered, pred_fn_pairs = type(pred_fn_pairs) is not dict, list(pred_fn_pairs.items())
+        if not is_ordered:
+            pred_fn_pairs.sort(key=lambda pair: pair[0].name)
+    return branches.case(pred_fn_pairs, default, exclusive, strict, name)
+
+
 def while_loop(
     cond: Any,
     body: Any,
