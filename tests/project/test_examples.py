@@ -2,6 +2,8 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 import tensorbrook as tf
 from tensorbrook._src.core import registry
 from tests.conformance.checks import check_sample
@@ -27,3 +29,16 @@ def test_recipe_for_adding_an_op_works(real_tf, monkeypatch, pytestconfig):
     monkeypatch.setattr(tf.nn, "l2_loss", recipe["l2_loss"])
     for sample in recipe["SAMPLES"]:
         check_sample(sample, real_tf)
+
+
+@pytest.mark.parametrize("page", ["files.md", "settings.md"])
+def test_examples_in_the_docs_run(page, tmp_path, pytestconfig):
+    text = (pytestconfig.rootpath / "docs" / page).read_text()
+    examples = re.findall(r"```python\n(.*?)```(?:\n\n```\n(.*?)```)?", text, re.DOTALL)
+    assert examples
+    for source, shown in examples:
+        script = tmp_path / "example.py"
+        script.write_text(source)
+        process = subprocess.run([sys.executable, script], capture_output=True, text=True)
+        assert process.returncode == 0, process.stderr
+        assert shown in process.stdout

@@ -259,3 +259,11 @@ with tf.Session() as session:
 """)
     command = [sys.executable, "-m", "tensorbrook", "run", script, "--rate=0.5"]
     assert subprocess.check_output(command, text=True) == "[None, 2, 3] (6, 1) serve\n0.5\n"
+
+
+def test_a_graph_does_not_inherit_the_eager_seed(both, agree):
+    for v1 in both:
+        v1.set_random_seed(5)
+    agree(lambda v1, session: session.run(v1.random_uniform([3], seed=1)))
+    for v1 in both:
+        v1.set_random_seed(None)

@@ -33,6 +33,7 @@ from tensorbrook._src.state.trackable import Trackable
 
 _serial_numbers = itertools.count()
 _READ = ops.ReadVariableOp
+_new = object.__new__
 VALUE_KEY = "VARIABLE_VALUE"
 
 
@@ -216,7 +217,8 @@ class Variable(Operand, Trackable, metaclass=Interceptable):
             context.variable_accessed(self)
             return _READ(handle, dtype=self._dtype)
         # An eager read has nothing to check, so it bypasses dispatch.
-        value = EagerTensor(handle._value.read(), self._dtype)
+        value = _new(EagerTensor)
+        value._value, value.dtype = handle._value.read(), self._dtype
         for recorder in state.recorders:
             recorder.variable_accessed(self)
             recorder.record(_READ, (handle,), (value,), self._read_attrs)
@@ -274,7 +276,7 @@ class Variable(Operand, Trackable, metaclass=Interceptable):
         """Replaces the value."""
         if type(value) is not EagerTensor or value.dtype is not self._dtype:
             value = convert(value, self._dtype)
-        shape = value._dims
+        shape = value._value.shape if type(value) is EagerTensor else value._dims
         if shape != self._dims and not shapes.compatible(shape, self._dims):
             raise ValueError(
                 f"Cannot assign a value of shape {value.shape} to variable {self.name!r}, "

@@ -38,9 +38,12 @@ _PACKED_A_ROWS = 16 * STRIP_ROWS
 _SMALL_MATRIX_BYTES = 16 * 1024
 # The cost of packing an element of B, and of reading or packing one of A, in multiply-adds.
 _PACK_B_COST, _READ_A_COST, _PACK_A_COST = 8, 4, 12
-_STRAGGLING = 0.15
-_MOST_LINES_AHEAD = 24
+# The same for ending a row, and for each cache line that two threads write to.
 _ROW_END_COST, _SHARED_LINE_COST = 12, 16
+# The part of one task for which, at the end of a step, the other threads wait.
+_STRAGGLING = 0.15
+# About as many cache misses as a core can have under way.
+_MOST_LINES_AHEAD = 24
 
 
 class Step(NamedTuple):

@@ -45,7 +45,9 @@ def _seeds_of(graph: Graph | None) -> _EagerSeeds | _GraphSeeds:
     if graph is None:
         return _eager
     if graph not in _by_graph:
-        _by_graph[graph] = _GraphSeeds(_seeds_of(graph.outer).seed)
+        # A function takes the seed of its surroundings, but a tf.Graph starts without one.
+        inherited = _seeds_of(graph.outer).seed if graph.keeps_program_order else None
+        _by_graph[graph] = _GraphSeeds(inherited)
     return _by_graph[graph]
 
 
