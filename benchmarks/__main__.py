@@ -4,6 +4,7 @@ All engines start from the same weights and data, and the command fails if their
 """
 
 import argparse
+import contextlib
 import sys
 
 from benchmarks import processes, report
@@ -20,9 +21,9 @@ def parse_options(argv):
     add = parser.add_argument
     add("workloads", nargs="*", default=list(WORKLOADS), help=f"any of {', '.join(WORKLOADS)}")
     add("--engines", nargs="+", choices=ENGINES, default=DEFAULT_ENGINES)
-    add("--rounds", type=int, default=3)
+    add("--rounds", type=int, default=15)
     add("--warm-up", type=float, default=2.0, help="seconds of steps before the timing")
-    add("--duration", type=float, default=2.0, help="seconds of timing in each round")
+    add("--duration", type=float, default=0.2, help="seconds of timing in each round")
     add("--odd", action="store_true", help="use sizes that no vector width or tile divides")
     add("--size", nargs="+", type=size, default=[], help="such as batch=33 or widths=90,70,5")
     options = parser.parse_args(argv)
@@ -41,12 +42,16 @@ def run_workload(name, options):
     sizes = workload.odd_sizes if options.odd else workload.sizes
     sizes = sizes | {key: value for key, value in options.size if key in sizes}
     rounds = {engine: [] for engine in workload.engines if engine in options.engines}
-    for index in range(options.rounds):
-        for engine in reversed(rounds) if index % 2 else rounds:
-            run = processes.measure(name, engine, sizes, options.warm_up, options.duration)
-            rounds[engine].append(run)
-            progress = f"{name}, round {index + 1}, {engine}: {report.format_seconds(run.seconds)}"
-            print(progress, file=sys.stderr)
+    print(f"{name}: {', '.join(rounds)}", file=sys.stderr)
+    # A shared machine's speed drifts within seconds, so the engines take many short turns.
+    with contextlib.ExitStack() as engines:
+        measure = {
+            engine: engines.enter_context(processes.warmed_up(name, engine, sizes, options.warm_up))
+            for engine in rounds
+        }
+        for index in range(options.rounds):
+            for engine in reversed(rounds) if index % 2 else rounds:
+                rounds[engine].append(measure[engine](options.duration))
     return report.Outcome(workload, sizes, rounds)
 
 

@@ -28,8 +28,8 @@ class Outcome(NamedTuple):
         return None if None in values else statistics.median(values)
 
     def disagreements(self):
-        """Each run whose losses are not those of the first engine's first run."""
-        runs = [(engine, run.results) for engine, runs in self.rounds.items() for run in runs]
+        """Each engine whose losses are not those of the first."""
+        runs = [(engine, runs[0].results) for engine, runs in self.rounds.items()]
         first, reference = runs[0]
         return [
             f"{self.title}: {engine} gives {results}, but {first} gives {reference}"

@@ -1,7 +1,12 @@
-"""Times one workload on one engine. Its argument and its last line of output are JSON."""
+"""Times one workload on one engine.
+
+Its argument is the job, as JSON. After warming up it prints what it found, and then, for each
+duration that it reads, the seconds per step over that long. It sleeps in between.
+"""
 
 import importlib
 import json
+import resource
 import statistics
 import sys
 import time
@@ -9,6 +14,7 @@ import time
 import numpy as np
 
 from benchmarks import problems
+from benchmarks.processes import BYTES_PER_MAXRSS
 from benchmarks.workloads import SUBJECT, WORKLOADS
 
 _SECONDS_PER_TIMING = 0.02
@@ -38,19 +44,22 @@ def seconds_per_step(step, duration):
     return statistics.median(timings)
 
 
-def measure(workload, engine, sizes, warm_up, duration):
+def serve(workload, engine, sizes, warm_up):
+    replies, sys.stdout = sys.stdout, sys.stderr
     step = build_step(WORKLOADS[workload], engine, sizes)
     start = time.perf_counter()
     results = [step()]
     first_call = time.perf_counter() - start
     results += [step() for _ in range(problems.CHECKED_STEPS - 1)]
     seconds_per_step(step, warm_up)
-    return {
-        "seconds": seconds_per_step(step, duration),
-        "first_call": first_call,
-        "results": [float(np.asarray(result).sum()) for result in results],
-    }
+    sums = [float(np.asarray(result).sum()) for result in results]
+    print(json.dumps({"first_call": first_call, "results": sums}), file=replies, flush=True)
+    for duration in sys.stdin:
+        step()  # Wakes its threads and refills the caches.
+        seconds = seconds_per_step(step, float(duration))
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * BYTES_PER_MAXRSS / 1e6
+        print(json.dumps({"seconds": seconds, "megabytes": peak}), file=replies, flush=True)
 
 
 if __name__ == "__main__":
-    print(json.dumps(measure(**json.loads(sys.argv[1]))))
+    serve(**json.loads(sys.argv[1]))

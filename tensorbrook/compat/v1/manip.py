@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     reverse = v2.reverse
     roll = v2.roll
     scatter_nd = v2.scatter_nd
-    space_to_batch_nd = v2.space_to_batch_nd
+    space_to_batch_nd = v2.space_to_batch
     tile = v2.tile
 
 __getattr__, __dir__ = lazy_exports(__name__)

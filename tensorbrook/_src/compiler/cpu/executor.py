@@ -2,7 +2,7 @@
 
 Each thread has its own share of a step's tasks, so that it meets the same rows in step after step,
 and takes from the others' shares once its own is done. A share is one counter: whoever lowers it
-from a positive number owns that task. Workers spin for a short while between steps, then sleep.
+from a positive number owns that task. Workers spin until a little after a run, then sleep.
 """
 
 from __future__ import annotations
@@ -158,6 +158,9 @@ class _Emitter:
                 idle.set(idle.get() + 1)
                 with code.when((idle.get() % _SPINS_BEFORE_YIELD).equals(0)):
                     code.call_external(I32, "sched_yield")  # BLAS's threads may want this core.
+                    # Never sleep during a run: waking a virtual core can take longer than a step.
+                    is_running = _observe(_field(pool, PoolWord.BUSY)).differs(0)
+                    idle.set(is_running.select(0, idle.get()))
                 with code.when(idle.get() > _SPINS_BEFORE_SLEEP), self._locked(pool):
                     _atomic("add", _field(pool, PoolWord.SLEEPERS), 1)
                     with code.when(_observe(_share(pool, thread)) <= 0):

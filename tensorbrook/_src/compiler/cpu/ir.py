@@ -112,10 +112,10 @@ class Value:
 
     def at_most(self, limit: Any) -> Value:
         """Keeps a NaN, as `at_least` does."""
-        return (self > limit).select(limit, self)
+        return self.compare("ogt" if self.type.is_float else "sgt", limit).select(limit, self)
 
     def at_least(self, limit: Any) -> Value:
-        return (self < limit).select(limit, self)
+        return self.compare("olt" if self.type.is_float else "slt", limit).select(limit, self)
 
     def convert(self, instruction: str, element: str) -> Value:
         target = self.type.of(element)
