@@ -184,6 +184,10 @@ class Value:
     def word(self, index: Any, kind: Type = I64) -> Value:
         return self.offset(I64, index).load(kind)
 
+    def opaque(self) -> Value:
+        """The same pointer, in a register of its own, with its origin hidden from LLVM."""
+        return self.code.emit(PTR, f'call ptr asm "", "=r,0"({self})')
+
     def prefetch(self, for_writing: bool = False) -> None:
         flags = (self.code.constant(I32, flag) for flag in (for_writing, 3, 1))
         self.code.call_external(VOID, "llvm.prefetch.p0", self, *flags)

@@ -21,13 +21,8 @@ STRIP_ROWS = 6
 _STRIP_HEIGHTS = (2, 4, STRIP_ROWS)
 _UNROLL = 4
 _CACHE_LINE = 64
-# How many of the following loop's arrays are fetched ahead.
-STREAMS = 5
-_HINTS = 32
-# Scratch memory holds the number of the block of B that is packed, an `_Ahead`, the hints,
-# and then that block.
-_HINTS_OFFSET = _CACHE_LINE
-PACKED_B_OFFSET = _HINTS_OFFSET + 8 * _HINTS
+# Scratch memory holds the number of the block of B that is packed, an `_Ahead`, and that block.
+PACKED_B_OFFSET = _CACHE_LINE
 
 
 class MatmulKernel(NamedTuple):
@@ -37,8 +32,8 @@ class MatmulKernel(NamedTuple):
 class MatmulWords(NamedTuple):
     """The first argument words.
 
-    Then come, for each batch axis, its extent and its strides in A and B; for each stream, its slot
-    and offset; and the words of the loop that follows.
+    Then come, for each batch axis, its extent and its strides in A and B; and the words of the loop
+    that follows.
     """
 
     a_slot: Any
@@ -67,7 +62,7 @@ class MatmulWords(NamedTuple):
 
 _A_WORD, _B_WORD, _C_WORD = (MatmulWords._fields.index(f"{name}_slot") for name in "abc")
 _BATCH_WORD = len(MatmulWords._fields)
-_STREAM_WORD = _BATCH_WORD + 3 * MATMUL_BATCH_AXES
+_FOLLOWER_WORD = _BATCH_WORD + 3 * MATMUL_BATCH_AXES
 
 
 class _Strip(NamedTuple):
@@ -85,17 +80,15 @@ class _Strip(NamedTuple):
 
 
 class _Ahead(NamedTuple):
-    """What a strip fetches for later ones. Memory, above all another core's, is slow, and would
-    otherwise sit idle while the strip multiplies. These words follow the first of scratch memory.
+    """The part of the next block of B that a strip fetches, in the words after scratch's first.
+
+    Memory, above all another core's, is slow, and would otherwise be idle while a strip multiplies.
     """
 
-    a: Value
-    a_panel_stride: Value  # Successive panels fetch different parts of A.
-    a_step: Value
-    b: Value
-    b_lines: Value  # For each panel.
-    b_line_stride: Value
-    b_column_stride: Value
+    start: Value
+    lines: Value  # For each panel.
+    line_stride: Value
+    column_stride: Value
 
 
 def _read_words(words: Value) -> MatmulWords:
@@ -216,7 +209,7 @@ class _Emitter:
         )
         # A missing last row is stood in for by the one before, which stores the same values.
         picks = [*map(code.index, range(height - 1)), strip.rows - 1]
-        a_rows = [self.at(strip.a, row * strip.row_stride) for row in picks]
+        a_rows, cursor = [row * strip.row_stride for row in picks], Variable(strip.a)
         corners = [self.at(strip.c, row * strip.c_stride + column) for row in picks]
         line_ends = range(self.line - 1, vectors * lanes + self.line - 1, self.line)
         for corner in corners:
@@ -227,27 +220,22 @@ class _Emitter:
         def multiply(k: Value, offset: int) -> None:
             start = self.at(self.at(panel, k * width), offset * width)
             right = [self.at(start, v * lanes).load(self.vector) for v in range(vectors)]
-            position = (k + offset) * strip.step
+            # Otherwise LLVM keeps an offset for each row of each unrolled step, and spills them.
+            position = cursor.get()
+            cursor.set(self.at(position, strip.step).opaque())
             for row, totals in zip(a_rows, sums, strict=True):
-                left = self.at(row, position).load(self.scalar).splat(lanes)
+                left = self.at(position, row).load(self.scalar).splat(lanes)
                 for total, vector in zip(totals, right, strict=True):
                     total.set(left.multiply_add(vector, total.get()))
 
         done = code.index(0)
         if height == STRIP_ROWS and not is_last:
             ahead = _Ahead(*(strip.scratch.word(1 + i) for i in range(len(_Ahead._fields))))
-            next_a, next_b = (each.convert("inttoptr", "ptr") for each in (ahead.a, ahead.b))
-            for line in code.range(0, ahead.b_lines):
-                self.at(
-                    next_b, column * ahead.b_column_stride + line * ahead.b_line_stride
-                ).prefetch()
-            upcoming = self.at(next_a, column // width % height * ahead.a_panel_stride)
-            hints, done = strip.scratch.offset(I8, _HINTS_OFFSET), strip.depth & -_UNROLL
+            next_b = self.at(ahead.start.convert("inttoptr", "ptr"), column * ahead.column_stride)
+            for line in code.range(0, ahead.lines):
+                self.at(next_b, line * ahead.line_stride).prefetch()
+            done = strip.depth & -_UNROLL
             for k in code.range(0, done, _UNROLL):
-                self.at(upcoming, k * ahead.a_step).prefetch()
-                hinted = corners[0].offset(I8, hints.word(k // _UNROLL % _HINTS))
-                for end in line_ends:
-                    self.at(hinted, end).prefetch()
                 for offset in range(_UNROLL):
                     multiply(k, offset)
         for k in code.range(done, strip.depth):
@@ -282,19 +270,6 @@ class _Emitter:
                 with code.when(~is_wide):
                     self._tile(strip, height, column, 1, is_last=True)
 
-    def _write_hints(self, words: Value, slots: Value, scratch: Value, finishes: Value) -> None:
-        """Lists how far from a tile of C lie the rows that the following loop needs with it."""
-        c = ir.array_address(words, slots, _C_WORD).convert("ptrtoint", "i64")
-        row_bytes = _read_words(words).columns * (self.scalar.bits // 8)
-        hints = scratch.offset(I8, _HINTS_OFFSET)
-        for stream in self.code.range(0, STREAMS):
-            start = ir.array_address(words.offset(I64, stream * 2), slots, _STREAM_WORD)
-            distance = finishes.select(start.convert("ptrtoint", "i64") - c, 0)
-            for row in range(STRIP_ROWS):
-                hints.offset(I64, stream * STRIP_ROWS + row).store(distance + row_bytes * row)
-        for spare in range(STREAMS * STRIP_ROWS, _HINTS):
-            hints.offset(I64, spare).store(self.code.index(0))
-
     def _block(self) -> None:
         """Multiplies some rows of A by a packed block of B. `first_row` spans the batch."""
         code = self.code
@@ -310,9 +285,8 @@ class _Emitter:
             row_stride = packs.select(1, w.a_row_stride)
             step = packs.select(STRIP_ROWS, w.a_depth_stride)
             finishes = (k + depth).equals(w.depth) & w.loop_kernel.differs(0)
-            self._write_hints(words, slots, scratch, finishes)
             follower, is_flat = w.loop_kernel.convert("inttoptr", "ptr"), w.loop_is_flat > 0
-            follower_words = words.offset(I64, _STREAM_WORD + 2 * STREAMS)
+            follower_words = words.offset(I64, _FOLLOWER_WORD)
             memory = follower_words, slots, scratch.offset(I8, w.loop_scratch_offset)
             for offset in code.range(0, height, STRIP_ROWS):
                 row, rows = first_row + offset, (height - offset).at_most(STRIP_ROWS)
@@ -321,7 +295,6 @@ class _Emitter:
                 )
                 operands = left, scratch, self.at(c, row * w.columns), k > 0
                 sizes = [rows, columns, depth, row_stride, step, w.panel_stride, w.columns]
-                rows_ahead = packs.select(w.packed_rows, STRIP_ROWS)
                 by_rows, number = w.b_column_stride.equals(1), row % w.rows // STRIP_ROWS
                 b_part = (
                     number
@@ -329,9 +302,6 @@ class _Emitter:
                     * by_rows.select(b_lines * w.b_depth_stride, self.line)
                 )
                 ahead = _Ahead(
-                    self.at(a, (offset + rows_ahead) * w.a_row_stride).convert("ptrtoint", "i64"),
-                    packs.select(w.a_depth_stride, w.a_row_stride),
-                    w.a_depth_stride,
                     self.at(next_b, b_part).convert("ptrtoint", "i64"),
                     b_lines,
                     by_rows.select(w.b_depth_stride, w.b_column_stride),

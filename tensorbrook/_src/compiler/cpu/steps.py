@@ -10,7 +10,6 @@ from tensorbrook._src.compiler.builder import MATMUL_BATCH_AXES
 from tensorbrook._src.compiler.cpu.loop_kernel import scratch_bytes
 from tensorbrook._src.compiler.cpu.matmul_kernel import (
     PACKED_B_OFFSET,
-    STREAMS,
     STRIP_ROWS,
     MatmulKernel,
     MatmulWords,
@@ -41,7 +40,7 @@ _PACK_B_COST, _READ_A_COST, _PACK_A_COST = 8, 4, 12
 # The same for ending a row, and for each cache line that two threads write to.
 _ROW_END_COST, _SHARED_LINE_COST = 12, 16
 # The part of one task for which, at the end of a step, the other threads wait.
-_STRAGGLING = 0.15
+_STRAGGLING = 0.2
 # About as many cache misses as a core can have under way.
 _MOST_LINES_AHEAD = 24
 
@@ -168,7 +167,6 @@ def _product_step(group: Group, locate: Locate, target: Target, threads: int) ->
     words = [*fixed, *[1, 0, 0] * (MATMUL_BATCH_AXES - len(batch))]
     for axis, extent in enumerate(batch):
         words += extent, a.strides[axis], b.strides[axis]
-    words += itertools.chain(*_streams(group, locate))
     follower, scratch = None, packed_b + packed_a
     if group.members:
         follower, follower_words = to_loop(
@@ -181,21 +179,6 @@ def _product_step(group: Group, locate: Locate, target: Target, threads: int) ->
         scratch += scratch_bytes(follower, columns)
     kernel = MatmulKernel(product.dtype)
     return Step(kernel, words, matrices * rows, columns, row_block, column_block, scratch, follower)
-
-
-def _streams(group: Group, locate: Locate) -> list[tuple[int, int]]:
-    """The places of the arrays that the following loop walks just as it walks the product."""
-    product = group.product
-    assert product is not None
-    read = [view.source for member in group.members for view in member.operands if view.is_whole()]
-    outside = [source for source in read if source not in group.members]
-    places = dict.fromkeys(
-        locate(each)
-        for each in (*outside, *group.stored)
-        if (each.size, each.dtype.size) == (product.size, product.dtype.size)
-    )
-    places.pop(locate(product), None)
-    return [*places, *[locate(product)] * STREAMS][:STREAMS]
 
 
 def _product_blocks(
