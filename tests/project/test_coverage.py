@@ -7,8 +7,6 @@ import sys
 import pytest
 
 import tensorbrook as tf
-from tensorbrook._src.missing import NAMES_FILE
-from tools import compatibility, tensorflow_names
 from tools.public_api import counted_names, missing_names, namespaces
 
 LIBRARY = """
@@ -24,14 +22,18 @@ def test_nine_tenths_of_the_namespace_exist(path, real_tf):
     assert len(missing) <= 0.1 * len(counted_names(real_tf, path)), missing
 
 
-def test_compatibility_page_is_current(real_tf):
-    is_current = compatibility.PAGE.read_text() == compatibility.render(real_tf)
-    assert is_current, "Run `make generate`."
-
-
-def test_list_of_tensorflows_names_is_current(real_tf):
-    is_current = NAMES_FILE.read_text() == tensorflow_names.render(real_tf)
-    assert is_current, "Run `make generate`."
+def test_generated_files_are_current(pytestconfig):
+    # In a new process, since both libraries gain attributes as other tests use them.
+    program = """
+import tensorflow as real_tf
+from tensorbrook._src.missing import NAMES_FILE
+from tools import compatibility, tensorflow_names
+assert compatibility.PAGE.read_text() == compatibility.render(real_tf), "the compatibility page"
+assert NAMES_FILE.read_text() == tensorflow_names.render(real_tf), "the list of names"
+"""
+    command = [sys.executable, "-c", program]
+    process = subprocess.run(command, cwd=pytestconfig.rootpath, capture_output=True, text=True)
+    assert process.returncode == 0, f"Run `make generate`.\n{process.stderr}"
 
 
 @pytest.mark.parametrize(
