@@ -3,14 +3,18 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench generate
+.PHONY: demo test test-slow lint bench generate
 
 demo: $(VENV)/.installed-demo
 	$(BIN)/python -m tensorbrook run examples/digits.py
 
 # For example: make test ARGS="-k reductions"
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest -q -n auto --maxprocesses 8 --dist worksteal $(ARGS)
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 8 --dist worksteal -m "not slow" $(ARGS)
+
+# The tests that build environments or start many processes.
+test-slow: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest -q -m slow $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check
