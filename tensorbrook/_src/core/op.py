@@ -207,14 +207,15 @@ class Op:
             for r, dtype in zip(results, self.signature.output_dtypes(attrs), strict=True)
         ]
 
-    def bind_kernel(self, attrs: Attrs) -> Rule:
-        """The kernel as a function of flat input arrays."""
-        if self.kernel is None:
+    def bind_kernel(self, attrs: Attrs, kernel: Rule | None = None) -> Rule:
+        """Its own kernel, or the one that is given, as a function of flat input arrays."""
+        chosen = kernel or self.kernel
+        if chosen is None:
             return functools.partial(self._run_expansion, attrs)
-        kernel, signature = bind_attrs(self.kernel, attrs), self.signature
+        bound, signature = bind_attrs(chosen, attrs), self.signature
         if signature.has_list_input:
-            return lambda *flat: kernel(*signature.group(flat, attrs))
-        return kernel
+            return lambda *flat: bound(*signature.group(flat, attrs))
+        return bound
 
     def _run_expansion(self, attrs: Attrs, *values: Any) -> Any:
         if self.expand is None:

@@ -10,6 +10,8 @@ import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from tensorbrook._src.core.plugins import Registry
+
 if TYPE_CHECKING:
     from tensorbrook._src.core.op import Op
 
@@ -18,10 +20,12 @@ _PACKAGES = ("tensorbrook._src.ops", "tensorbrook._src.formats.ops")
 # Searched first, so that most programs never import the rest.
 _COMMON_FAMILIES = ("basic", "arithmetic", "variables")
 
-_registered: dict[str, Op] = {}
+OPS: Registry[Op] = Registry("op", changed=lambda name: vars(ops).pop(name, None))
+_registered = OPS.entries
 
 
 def register(op: Op) -> None:
+    """Adds a built-in op, which stays even if a plug-in that is then refused led to its import."""
     if op.name in _registered:
         raise ValueError(f"An op named {op.name!r} is already registered.")
     _registered[op.name] = op
@@ -57,7 +61,7 @@ def _likeliest_first(name: str) -> Iterator[str]:
     yield from _families()
 
 
-def find(name: str) -> Op | None:
+def find_without_loading_plugins(name: str) -> Op | None:
     if name not in _registered:
         for family in _likeliest_first(name):
             importlib.import_module(family)
@@ -66,10 +70,14 @@ def find(name: str) -> Op | None:
     return _registered.get(name)
 
 
+def find(name: str) -> Op | None:
+    return find_without_loading_plugins(name) or OPS.get(name)
+
+
 def all_ops() -> dict[str, Op]:
     for family in _families():
         importlib.import_module(family)
-    return dict(_registered)
+    return OPS.all()
 
 
 class _OpsByName:
