@@ -154,12 +154,12 @@ def _feeds(graph: Graph, key: Any, value: Any) -> Iterator[tuple[SymbolicTensor,
 
 def _fed_array(tensor: SymbolicTensor, value: Any) -> Array:
     dtype = tensor.dtype
-    if isinstance(value, Tensor) and type(value) is not EagerTensor:
+    if isinstance(value, Tensor) and not isinstance(value, EagerTensor):
         raise TypeError(f"The value for {tensor.name} must be an array, not a tensor of a graph.")
     if dtype.is_opaque:
         raise TypeError(f"Cannot feed {tensor.name}: a {dtype.name} has no NumPy value.")
     if dtype.numpy.hasobject:
-        array = conversion.string_array(value._value if type(value) is EagerTensor else value)
+        array = conversion.string_array(value._value if isinstance(value, EagerTensor) else value)
     else:
         try:
             array = np.asarray(value, dtype.numpy)

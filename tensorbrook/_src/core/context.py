@@ -18,13 +18,23 @@ if TYPE_CHECKING:
 
 
 class Handler(Protocol):
-    """Receives ops in place of the eager kernels: a graph being traced, or a custom device."""
+    """Receives ops in place of the eager kernels: a graph being traced."""
 
     def execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs) -> list[Tensor]: ...
 
     def constant(self, value: Array, dtype: DType) -> Tensor: ...
 
     def variable_accessed(self, variable: Any) -> None: ...
+
+
+class Placer(Protocol):
+    """Runs eager ops somewhere else than on the first CPU, or at some later time."""
+
+    def execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs) -> list[Tensor]: ...
+
+    def constant(self, value: Array, dtype: DType) -> Tensor: ...
+
+    def wait(self) -> None: ...
 
 
 class Recorder(Protocol):
@@ -47,12 +57,15 @@ quiet = _QUIET.copy
 
 
 class ThreadState:
-    __slots__ = ("handler", "recorders", "run_quietly", "substitutes")
+    __slots__ = ("handler", "placer", "recorders", "run_quietly", "substitutes")
     # What a new thread starts with: a graph, once eager execution has been disabled.
     first_handler: Handler | None = None
+    # The same for the placer, once a device takes the ops that name none.
+    first_placer: Placer | None = None
 
     def __init__(self) -> None:
         self.handler = self.first_handler
+        self.placer = self.first_placer
         self.recorders: tuple[Recorder, ...] = ()
         # Cheaper still than `quiet().run`, but it raises RuntimeError if it is entered twice.
         self.run_quietly = quiet().run

@@ -183,8 +183,9 @@ def to_array(value: Any, dtype: DType | None = None) -> tuple[Array, DType]:
 
 def wrap_constant(array: Array, dtype: DType) -> Tensor:
     """A tensor for an array that nothing will write to; a Const node while tracing."""
-    handler = local.state.handler
-    return EagerTensor(array, dtype) if handler is None else handler.constant(array, dtype)
+    state = local.state
+    receiver = state.handler or state.placer
+    return EagerTensor(array, dtype) if receiver is None else receiver.constant(array, dtype)
 
 
 def is_tensor_like(value: Any) -> bool:

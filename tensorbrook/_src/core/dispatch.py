@@ -1,4 +1,4 @@
-"""The one point that every op passes: to a kernel or a handler, and then to the recorders."""
+"""The one point that every op passes: to a kernel, handler or placer, and then to the recorders."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tensorbrook._src.core import errors
-from tensorbrook._src.core.context import local, quiet
+from tensorbrook._src.core.context import Placer, local, quiet
 from tensorbrook._src.core.conversion import convert, is_tensor_like
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Opaque
@@ -30,7 +30,7 @@ _HELD_AS_IS = np.ndarray, Opaque
 def call_first(op: Op, /, *args: Any, **attrs: Any) -> Tensor:
     """The first output of `call`. Most eager ops pass here, so it runs them without more calls."""
     state = local.state
-    if state.handler is None and op.is_plain:
+    if state.handler is None and state.placer is None and op.is_plain:
         inputs, values = [], []
         for arg in args:
             if type(arg) is not EagerTensor:
@@ -66,7 +66,7 @@ def unary_function(op_name: str) -> Callable[..., Tensor]:
         if type(x) is not EagerTensor and isinstance(x, Operand):
             x = x.__tf_tensor__()
         checked = op.by_dtype.get(x.dtype.code) if type(x) is EagerTensor else None
-        if checked is None or state.handler is not None:
+        if checked is None or state.handler is not None or state.placer is not None:
             return call_first(op, x)
         kernel, attrs, (dtype,) = checked
         try:
@@ -101,10 +101,16 @@ def apply(op: Op, inputs: Sequence[Tensor], attrs: Attrs) -> list[Tensor]:
     recorders = state.recorders
     if recorders and op.when_recorded and "_gradient" not in attrs and any(map(is_tracked, inputs)):
         return op.when_recorded(inputs, attrs)
-    if state.handler is None:
+    receiver = state.handler or state.placer
+    if receiver is None:
+        for tensor in inputs:
+            if type(tensor) is not EagerTensor:
+                receiver = _placer_of(tensor)
+                break
+    if receiver is None:
         outputs, attrs = _run_kernel(op, inputs, attrs)
     else:
-        outputs = state.handler.execute(op, inputs, attrs)
+        outputs = receiver.execute(op, inputs, attrs)
         if recorders:
             attrs = op.signature.resolve([tensor.dtype for tensor in inputs], attrs)
     for recorder in recorders:
@@ -122,11 +128,14 @@ def substitute(tensor: Any) -> Any:
     return tensor
 
 
+def _placer_of(tensor: Tensor) -> Placer:
+    if not isinstance(tensor, EagerTensor):
+        raise out_of_scope(tensor)
+    return tensor._placer
+
+
 def _run_kernel(op: Op, inputs: Any, given: Attrs) -> tuple[list[Tensor], Attrs]:
-    try:
-        values = [tensor._value for tensor in inputs]
-    except AttributeError:
-        raise out_of_scope(next(t for t in inputs if type(t) is not EagerTensor)) from None
+    values = [tensor._value for tensor in inputs]
     try:
         kernel, attrs, dtypes = op.check(inputs, given)
         result = quiet().run(kernel, *values)

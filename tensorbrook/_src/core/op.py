@@ -222,7 +222,7 @@ class Op:
             raise errors.unimplemented("This op has no kernel")
         input_dtypes = [dtype for arg in self.signature.inputs for dtype in arg.dtypes(attrs)]
         tensors = list(map(EagerTensor, values, input_dtypes))
-        with context.scoped(handler=None, recorders=()):
+        with context.scoped(handler=None, placer=None, recorders=()):
             results = [tensor._value for tensor in self.call_rule(self.expand, tensors, attrs)]
         return results[0] if self.signature.has_one_output else results
 

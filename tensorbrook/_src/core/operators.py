@@ -47,7 +47,7 @@ def _operator(op_name: str, general: Binary, reflected: bool, floats_only: bool 
     def method(x: Any, y: Any) -> Any:
         nonlocal op
         state = local.state
-        if state.handler is not None:
+        if state.handler is not None or state.placer is not None:
             return slow(x, y)
         if type(x) is not EagerTensor and type(x := x.__tf_tensor__()) is not EagerTensor:
             return slow(x, y)

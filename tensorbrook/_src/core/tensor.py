@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from tensorbrook._src.core import dtypes, shapes
+from tensorbrook._src.core.context import Placer
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Fact
 from tensorbrook._src.core.shapes import Shape, TensorShape
@@ -147,12 +148,18 @@ class Tensor(Operand):
 
 
 class EagerTensor(Tensor):
-    """A tensor with a value. Its array is never written to, so tensors share arrays freely."""
+    """A tensor with a value. Its array is never written to, so tensors share arrays freely.
+
+    A tensor on another device, or one that is still being computed, is of a subclass whose `_value`
+    waits and copies. So short cuts test for this very type, and all else uses `isinstance`.
+    """
 
     __slots__ = ("_value",)
     _value: Any  # An ndarray, or an Opaque for a resource or variant.
     # True for an asset's path, which graphs take as an input because loading changes it.
     _is_late_bound = False
+    # Of a subclass: what receives the ops that take it.
+    _placer: ClassVar[Placer]
 
     def __init__(self, value: Any, dtype: DType) -> None:
         self._value = value

@@ -69,7 +69,7 @@ def _as_operations(item: Any) -> list[Node]:
         return [node for part in parts for node in _as_operations(part)]
     if hasattr(item, "control_inputs"):
         return [item]
-    if item is None or type(item) is EagerTensor or hasattr(item, "handle"):
+    if item is None or isinstance(item, EagerTensor) or hasattr(item, "handle"):
         return []
     if isinstance(item, Tensor):
         return [item.op]  # type: ignore[attr-defined]
@@ -88,6 +88,8 @@ class Dataflow:
         # What the nodes that are added now wait for, and the device that they ask for.
         self.waiting_for: tuple[Node, ...] = ()
         self.device_name = ""
+        # All that `tf.device` has named in it and in the functions that it calls.
+        self.devices_named: set[str] = set()
         self._unfeedable: set[str] = set()
         self._unfetchable: set[Node] = set()
         self._by_name: dict[str, Node] = {}
@@ -191,7 +193,7 @@ class Dataflow:
         return self.setting(waiting_for=tuple(dict.fromkeys([*self.waiting_for, *added])))
 
     def device(self, device_name_or_function: Any) -> contextlib.AbstractContextManager[None]:
-        """Notes a device on the nodes of a `with` block. They all run on the CPU."""
+        """Notes a device on the nodes of a `with` block."""
         if callable(device_name_or_function):
             raise NotImplementedError("A device must be given by name, not by a function.")
         if device_name_or_function is None:

@@ -163,6 +163,7 @@ class Node:
             pure = all(callee.graph.is_pure() for callee in callees)
             self.effect = Effect.NONE if pure else Effect.EXTERNAL
             self.control_inputs += [n for callee in callees for n in callee.graph.waits_outside]
+            graph.devices_named.update(*(callee.graph.devices_named for callee in callees))
 
     @property
     def type(self) -> str:

@@ -9,7 +9,7 @@ from tensorbrook._src.core import context, dispatch, nest
 from tensorbrook._src.core.conversion import wrap_constant
 from tensorbrook._src.core.op import Attrs, Effect
 from tensorbrook._src.core.registry import ops
-from tensorbrook._src.core.tensor import EagerTensor, Tensor
+from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.graph.graph import Graph, Node, SymbolicTensor, current_graph
 
 # From the id of a tensor of the original graph to the tensor that stands for it.
@@ -30,20 +30,23 @@ def replay(graph: Graph, inputs: Sequence[Tensor]) -> list[Tensor]:
 def replay_nodes(nodes: Iterable[Node], environment: Environment) -> None:
     """Runs the nodes whose outputs `environment` lacks, and adds those outputs to it."""
     target = current_graph()
-    outer_location = target.location if target else None
+    outer_location, outer_device = (target.location, target.device_name) if target else (None, "")
     try:
         for node in nodes:
             if node.outputs and all(id(output) in environment for output in node.outputs):
                 continue
             if target:
-                target.location = node.location
+                target.location, target.device_name = node.location, outer_device
+                if node.device in node.graph.devices_named:
+                    target.device_name = node.device
+                    target.devices_named.add(node.device)
             for old, new in zip(node.outputs, _replay_node(node, environment), strict=True):
                 if isinstance(new, SymbolicTensor) and new._dims != old._dims:
                     new.set_shape(old.shape)  # Keeps what `set_shape` had added.
                 environment.setdefault(id(old), new)
     finally:
         if target:
-            target.location = outer_location
+            target.location, target.device_name = outer_location, outer_device
 
 
 def _replay_node(node: Node, environment: Environment) -> list[Tensor]:
@@ -94,7 +97,7 @@ def evaluate_now(tensor: Tensor) -> Tensor:
         return tensor
     graph = tensor.graph
     known = [t for node in graph.nodes for t in node.outputs if t.fact.value is not None]
-    environment: Environment = {id(t): EagerTensor(t.fact.value, t.dtype) for t in known}
+    environment: Environment = {}
     outside = graph.first_arguments | dict(
         zip(map(id, graph.capture_placeholders), graph.captures, strict=True)
     )
@@ -109,5 +112,6 @@ def evaluate_now(tensor: Tensor) -> Tensor:
                 )
             environment[key] = evaluate_now(outside[key])
     with context.scoped(handler=None, recorders=()):
+        environment |= {id(t): wrap_constant(t._fact.value, t.dtype) for t in known}  # type: ignore[arg-type]
         replay_nodes(nodes, environment)
     return environment[id(tensor)]

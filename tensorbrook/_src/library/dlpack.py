@@ -15,7 +15,7 @@ _DLPACK_CPU = 1
 
 def to_dlpack(tf_tensor: Any) -> Any:
     """A DLPack capsule that holds a copy of an eager tensor."""
-    if type(tf_tensor) is not EagerTensor:
+    if not isinstance(tf_tensor, EagerTensor):
         raise errors.invalid_argument(f"to_dlpack takes an eager tensor, not {tf_tensor!r}.")
     return tf_tensor.__dlpack__()
 

@@ -19,7 +19,7 @@ def is_tensor(x: Any) -> bool:
 
 def is_symbolic_tensor(tensor: Any) -> bool:
     """Whether `tensor` belongs to a graph, and so has no value yet."""
-    return isinstance(tensor, Tensor) and type(tensor) is not EagerTensor
+    return isinstance(tensor, Tensor) and not isinstance(tensor, EagerTensor)
 
 
 def get_static_value(tensor: Any, partial: bool = False) -> Any:
@@ -30,6 +30,8 @@ def get_static_value(tensor: Any, partial: bool = False) -> Any:
     """
     if not isinstance(tensor, Tensor):
         return None if is_tensor(tensor) else tensor
+    if isinstance(tensor, EagerTensor) and not tensor.dtype.is_opaque and not tensor._is_late_bound:
+        return tensor.numpy()
     fact = tensor._fact
     if fact.value is not None:
         return EagerTensor(fact.value, tensor.dtype).numpy()

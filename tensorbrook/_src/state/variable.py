@@ -136,8 +136,13 @@ class Variable(Operand, Trackable, metaclass=Interceptable):
         self._shared_name = current_scope() + ("Variable" if name is None else name)
 
     def _allocate(self, value: Any) -> None:
-        cell = VariableCell(value._value, self._dims, self._dtype)
-        self._handle: Tensor = EagerTensor(cell, dtypes.resource)
+        if local.state.placer is None:
+            cell = VariableCell(value._value, self._dims, self._dtype)
+            self._handle: Tensor = EagerTensor(cell, dtypes.resource)
+        else:
+            with context.scoped(handler=None, recorders=()):
+                self._handle = ops.VarHandleOp(dtype=self._dtype, shape=self._dims)
+                ops.AssignVariableOp.many(self._handle, value)
         self._identify()
 
     def _identify(self) -> None:
@@ -172,7 +177,7 @@ class Variable(Operand, Trackable, metaclass=Interceptable):
 
     @property
     def device(self) -> str:
-        return CPU_DEVICE
+        return self._handle.device if isinstance(self._handle, EagerTensor) else CPU_DEVICE
 
     @property
     def constraint(self) -> Any:
@@ -213,7 +218,7 @@ class Variable(Operand, Trackable, metaclass=Interceptable):
     def __tf_tensor__(self, dtype: DType | None = None, name: str | None = None) -> Tensor:
         state = local.state
         handle = self._handle
-        if state.handler is not None or type(handle) is not EagerTensor:
+        if (state.handler or state.placer) is not None or type(handle) is not EagerTensor:
             context.variable_accessed(self)
             return _READ(handle, dtype=self._dtype)
         # An eager read has nothing to check, so it bypasses dispatch.
@@ -282,8 +287,8 @@ class Variable(Operand, Trackable, metaclass=Interceptable):
                 f"Cannot assign a value of shape {value.shape} to variable {self.name!r}, "
                 f"whose shape is {self.shape}."
             )
-        handle = self._handle
-        if local.state.handler is None and type(value) is EagerTensor is type(handle):
+        handle, state = self._handle, local.state
+        if (state.handler or state.placer) is None and type(value) is EagerTensor is type(handle):
             handle._value.write(value._value)
             return self if read_value else None
         return self._update(ops.AssignVariableOp, value, read_value=read_value)
@@ -307,8 +312,11 @@ class Variable(Operand, Trackable, metaclass=Interceptable):
                 scatter = getattr(ops, f"ResourceScatter{kind}")
                 return self._update(scatter, delta.indices, delta.values, read_value=read_value)
             delta = convert(delta, dtype)
-        is_eager = local.state.handler is None and type(delta) is EagerTensor is type(handle)
-        if is_eager and delta._value.shape == self._dims and dtype.is_numeric:
+        state = local.state
+        is_plain = (state.handler or state.placer) is None and type(delta) is EagerTensor is type(
+            handle
+        )
+        if is_plain and delta._value.shape == self._dims and dtype.is_numeric:
             quiet().run(handle._value.combine, function, delta._value)  # type: ignore[attr-defined]
             return self if read_value else None
         return self._update(getattr(ops, f"Assign{kind}VariableOp"), delta, read_value=read_value)
@@ -425,9 +433,11 @@ class Variable(Operand, Trackable, metaclass=Interceptable):
 
     def __repr__(self) -> str:
         text = f"<tf.Variable {self.name!r} shape={self.shape} dtype={self._dtype.name}"
-        if local.state.handler is not None or type(self._handle) is not EagerTensor:
+        if local.state.handler is not None or not isinstance(self._handle, EagerTensor):
             return f"{text}>"
-        return f"{text}, numpy={EagerTensor(self._handle._value.read(), self._dtype)._text(repr)}>"
+        with context.scoped(recorders=()):
+            value: Any = self.read_value()
+        return f"{text}, numpy={value._text(repr)}>"
 
 
 def as_indices(indices: Any) -> Tensor:

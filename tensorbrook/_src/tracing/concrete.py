@@ -105,7 +105,7 @@ class ConcreteFunction:
 
     @property
     def variables(self) -> tuple[Any, ...]:
-        return tuple(v for v in self.graph.variables.values() if type(v.handle) is EagerTensor)
+        return tuple(v for v in self.graph.variables.values() if isinstance(v.handle, EagerTensor))
 
     @property
     def trainable_variables(self) -> tuple[Any, ...]:
@@ -194,13 +194,15 @@ class ConcreteFunction:
     def call_leaves(self, leaves: list[Any]) -> Any:
         """Calls the function on the leaves of arguments that are known to fit it."""
         state = local.state
-        if state.handler is None and not state.recorders and self._captured_values is not None:
-            try:
-                values = [leaf._value for leaf in leaves]
-            except AttributeError:
-                values = _values(arguments.tensors_of(leaves))
-            results = self._function.run(values + self._captured_values)
-            return self._build_result(list(map(EagerTensor, results, self._output_dtypes)))
+        is_plain = state.handler is None and state.placer is None and not state.recorders
+        if is_plain and self._captured_values is not None:
+            values = [leaf._value for leaf in leaves if type(leaf) is EagerTensor]
+            if len(values) == len(leaves):
+                results = self._function.run(values + self._captured_values)
+                return self._build_result(list(map(EagerTensor, results, self._output_dtypes)))
+            tensors = arguments.tensors_of(leaves)
+            if all(type(tensor) is EagerTensor for tensor in tensors):
+                return self.call_leaves(tensors)
         for leaf in leaves:
             if isinstance(leaf, Variable):
                 context.variable_accessed(leaf)
@@ -222,6 +224,6 @@ class ConcreteFunction:
 
 def _values(tensors: Sequence[Any]) -> list[Any]:
     for tensor in tensors:
-        if type(tensor) is not EagerTensor:
+        if not isinstance(tensor, EagerTensor):
             raise dispatch.out_of_scope(tensor)
     return [tensor._value for tensor in tensors]

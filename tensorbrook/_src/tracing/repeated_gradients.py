@@ -127,7 +127,7 @@ def backpropagate_eagerly(
     """`backpropagate`, through a traced function where the same tape keeps coming back."""
     state = local.state
     tensors: list[Any] = [*targets, *seeds, *sources]
-    is_plain = state.handler is None and not state.recorders
+    is_plain = state.handler is None and state.placer is None and not state.recorders
     form = _form(records, tensors) if is_plain else None
     form = form and (len(targets), form)
     entry = None if form is None else _seen.get(form, 0)

@@ -160,7 +160,7 @@ class GradientTape:
         return [t if self._tape.tracks(t) else ops.StopGradient(t) for t in tensors]
 
     def _targets(self, target: Any) -> list[Tensor]:
-        if type(target) is EagerTensor:
+        if isinstance(target, EagerTensor):
             return [target]
         leaves = nest.flatten(target)
         if any(leaf is None for leaf in leaves):

@@ -308,7 +308,7 @@ class RaggedTensor(CompositeTensor):
 
     def _has_value(self) -> bool:
         return all(
-            type(part) is EagerTensor for part in (self.flat_values, *self.nested_row_splits)
+            isinstance(part, EagerTensor) for part in (self.flat_values, *self.nested_row_splits)
         )
 
     def _rows(self, values: Callable[[Any], Any]) -> list[Any]:

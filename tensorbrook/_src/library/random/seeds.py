@@ -6,6 +6,7 @@ import random
 import weakref
 from typing import Any
 
+from tensorbrook._src.core import context
 from tensorbrook._src.graph.graph import Graph, current_graph
 from tensorbrook._src.ops import random_streams
 
@@ -58,6 +59,8 @@ def set_seed(seed: Any) -> None:
     graph = current_graph()
     if graph is None:
         _eager = _EagerSeeds(seed)
+        if (placer := context.local.state.placer) is not None:
+            placer.wait()  # Pending ops draw from the old streams.
         random_streams.restart_streams()
     else:
         _seeds_of(graph).seed = seed

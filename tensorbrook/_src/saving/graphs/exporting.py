@@ -294,7 +294,7 @@ def graph_to_graph_def(
     constants = {
         inside.op: outside._value
         for inside, outside in zip(graph.capture_placeholders, graph.captures, strict=True)
-        if type(outside) is EagerTensor and not outside.dtype.is_opaque
+        if isinstance(outside, EagerTensor) and not outside.dtype.is_opaque
     }
     last_write: list[Node] = []
     results = {tensor.op for tensor in graph.outputs if tensor.op.definition is ops.Identity}

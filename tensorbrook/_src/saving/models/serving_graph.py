@@ -148,7 +148,9 @@ class ServingGraph:
 
 
 def is_constant(captured: Tensor) -> bool:
-    return type(captured) is EagerTensor and captured._fact.value is not None
+    return isinstance(captured, EagerTensor) and not (
+        captured.dtype.is_opaque or captured._is_late_bound
+    )
 
 
 def _saver_functions(objects: ObjectGraph) -> list[ConcreteFunction]:
