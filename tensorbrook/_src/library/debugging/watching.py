@@ -18,10 +18,12 @@ from tensorbrook._src.ops.printing import non_finite_kinds
 _filters_tracebacks = True
 
 
-class _Watcher:
+class Watcher:
     """A recorder that hands each op to a function."""
 
-    def __init__(self, inspect: Callable[[Op, Sequence[Tensor], Sequence[Tensor]], None]) -> None:
+    def __init__(
+        self, inspect: Callable[[Op, Sequence[Tensor], Sequence[Tensor], Attrs], None]
+    ) -> None:
         self._inspect = inspect
 
     @property
@@ -35,7 +37,7 @@ class _Watcher:
     def record(
         self, op: Op, inputs: Sequence[Tensor], outputs: Sequence[Tensor], attrs: Attrs
     ) -> None:
-        self._inspect(op, inputs, outputs)
+        self._inspect(op, inputs, outputs, attrs)
 
     def tracks(self, tensor: Tensor) -> bool:
         return False
@@ -44,7 +46,7 @@ class _Watcher:
         pass
 
 
-def _require_finite(op: Op, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
+def _require_finite(op: Op, inputs: Sequence[Tensor], outputs: Sequence[Tensor], _: Attrs) -> None:
     for position, output in enumerate(outputs):
         is_float = type(output) is EagerTensor and output.dtype.is_floating
         if is_float and (kinds := non_finite_kinds(static_value(output))):
@@ -52,8 +54,8 @@ def _require_finite(op: Op, inputs: Sequence[Tensor], outputs: Sequence[Tensor])
             raise dispatch.run_time_error(error, op, inputs, errors.user_location())
 
 
-_numerics = _Watcher(_require_finite)
-_placement = _Watcher(
+_numerics = Watcher(_require_finite)
+_placement = Watcher(
     lambda op, *_: print(f"Executing op {op.name} in device {CPU_DEVICE}", file=sys.stderr)
 )
 
