@@ -6,6 +6,7 @@ installed load when a registry is first listed, added to, or asked for a name th
 
 from __future__ import annotations
 
+import contextlib
 import contextvars
 import os
 import sys
@@ -13,6 +14,8 @@ import threading
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, Generic, TypeVar
+
+from tensorbrook._src.core import context
 
 T = TypeVar("T")
 
@@ -72,7 +75,9 @@ class Registry(Generic[T]):
 
     def add(self, name: str, value: T) -> None:
         if not isinstance(name, str) or not name:
-            raise PluginError(f"The name of a {self.kind} must be a string that is not empty")
+            raise PluginError(
+                f"The name of the {self.kind} is {name!r}; it must be text, not empty"
+            )
         plugin = _registering.get()
         if plugin is None:
             load_installed()  # So that which of two is refused does not depend on what ran before.
@@ -116,7 +121,9 @@ def install(name: str, register: Callable[[], object], origin: str = "this progr
     try:
         if name in _plugins and _plugins[name].error is None:
             raise PluginError(f"One of that name is already loaded, from {_plugins[name].origin}")
-        register()
+        # What led here may be an op that is being traced or recorded.
+        with context.scoped(handler=None, recorders=()):
+            register()
     except (Exception, SystemExit) as error:
         plugin.unload()
         reason = error if isinstance(error, PluginError) else f"{type(error).__name__}: {error}"
@@ -145,8 +152,24 @@ def register_module(module: Any) -> None:
     module.register()
 
 
+def _may_declare_plugins(folder: str) -> bool:
+    """Spares most programs the import of `importlib.metadata`, which takes 40 ms."""
+    try:
+        names = os.listdir(folder or ".")
+    except OSError as error:
+        return isinstance(error, NotADirectoryError)  # An archive.
+    for name in names:
+        if name.endswith((".dist-info", ".egg-info")):
+            path = os.path.join(folder, name, "entry_points.txt")
+            with contextlib.suppress(OSError), open(path, "rb") as file:
+                if ENTRY_POINT_GROUP.encode() in file.read():
+                    return True
+    return False
+
+
 def _entry_points() -> list[Any]:
-    if os.environ.get("TENSORBROOK_PLUGINS", "").strip().lower() in ("0", "off"):
+    is_off = os.environ.get("TENSORBROOK_PLUGINS", "").strip().lower() in ("0", "off")
+    if is_off or not any(map(_may_declare_plugins, sys.path)):
         return []
     from importlib import metadata
 

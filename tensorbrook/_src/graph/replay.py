@@ -73,6 +73,11 @@ def _rebound(gradient: Callable[..., Any], environment: Mapping[int, Tensor]) ->
     return rebound
 
 
+def must_run(node: Node) -> bool:
+    """Whether a node runs even if nothing uses its outputs."""
+    return node.effect not in (Effect.NONE, Effect.READS)
+
+
 def nodes_needed(
     graph: Graph,
     wanted: Iterable[SymbolicTensor],
@@ -84,8 +89,7 @@ def nodes_needed(
     live = {id(tensor) for tensor in wanted} - known
     needed = []
     for node in reversed(graph.nodes):
-        must_run = effects and node.effect not in (Effect.NONE, Effect.READS)
-        if must_run or any(id(output) in live for output in node.outputs):
+        if (effects and must_run(node)) or any(id(output) in live for output in node.outputs):
             needed.append(node)
             live.update(id(tensor) for tensor in node.inputs if id(tensor) not in known)
     return needed[::-1]

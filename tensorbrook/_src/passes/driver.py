@@ -30,17 +30,28 @@ class Rewrite(NamedTuple):
     function: Callable[[Node], Sequence[Tensor] | None]
     # The ops that it applies to; none means every op.
     roots: tuple[str, ...] = ()
+    # The option of `tf.config.optimizer` that switches it.
+    option: str = "arithmetic_optimization"
 
 
-def rewrite(*roots: str) -> Callable[[Callable[[Node], Any]], Rewrite]:
-    return lambda function: Rewrite(function, roots)
+def rewrite(
+    *roots: str, option: str = "arithmetic_optimization"
+) -> Callable[[Callable[[Node], Any]], Rewrite]:
+    return lambda function: Rewrite(function, roots, option)
 
 
 class RewritingGraph(Graph):
-    """A graph that rewrites each node as it is added."""
+    """A graph that rewrites each node as it is added.
 
-    def __init__(self, name: str, rewrites: Iterable[Rewrite]) -> None:
+    Without `fold`, only small values that are not floating-point become constants: the shapes and
+    axes that other ops need. Without `merge`, equal expressions stay apart.
+    """
+
+    def __init__(
+        self, name: str, rewrites: Iterable[Rewrite], *, fold: bool = True, merge: bool = True
+    ) -> None:
         super().__init__(name)
+        self._fold, self._merge = fold, merge
         self.outer = None
         self._rewrites = list(rewrites)
         self._by_root: dict[str, list[Rewrite]] = {}
@@ -57,15 +68,22 @@ class RewritingGraph(Graph):
         value = tensor._fact.value
         return tensor if value is None else self.constant(value, tensor.dtype)
 
+    def _infer_constants(self, node: Node) -> None:
+        sizes = [t.fact.value.size for t in node.inputs if t.fact.value is not None]
+        if not self._fold:
+            for output in node.outputs:
+                if output.dtype.is_floating or output.dtype.is_complex:
+                    output.fact.value = None
+        elif len(sizes) == len(node.inputs) and max(sizes, default=0) > _SMALL_CONSTANT:
+            infer_values(node, min(max(sizes), _LARGEST_FOLDED))
+
     def execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs) -> list[Tensor]:
         outputs: Any = super().execute(op, [self.folded(tensor) for tensor in inputs], attrs)
         node = self.nodes[-1]
-        key = _expression_key(node)
+        key = _expression_key(node) if self._merge else None
         if key in self._seen:
             return list(self._seen[key])
-        sizes = [t.fact.value.size for t in node.inputs if t.fact.value is not None]
-        if len(sizes) == len(node.inputs) and max(sizes, default=0) > _SMALL_CONSTANT:
-            infer_values(node, min(max(sizes), _LARGEST_FOLDED))
+        self._infer_constants(node)
         if not outputs or any(output.fact.value is None for output in outputs):
             replacement = self._rewritten(node)
             outputs = outputs if replacement is None else replacement
@@ -82,9 +100,8 @@ class RewritingGraph(Graph):
         for each in self._by_root[node.type]:
             replacement = each.function(node)
             if replacement is not None:
-                node.effect = (
-                    Effect.NONE
-                )  # Its replacement has the effect now, so pruning drops it.
+                # Its replacement has the effect now, so pruning drops it.
+                node.effect = Effect.NONE
                 return replacement
         return None
 
@@ -109,10 +126,15 @@ def _expression_key(node: Node) -> Hashable:
 
 
 def rebuild(
-    graph: Graph, rewrites: Iterable[Rewrite], inputs: Sequence[Fact] | None = None
+    graph: Graph,
+    rewrites: Iterable[Rewrite],
+    inputs: Sequence[Fact] | None = None,
+    *,
+    fold: bool = True,
+    merge: bool = True,
 ) -> Graph:
     """A rewritten copy of `graph`, whose arguments are all of its inputs, perhaps better known."""
-    result = RewritingGraph(graph.name, rewrites)
+    result = RewritingGraph(graph.name, rewrites, fold=fold, merge=merge)
     with result.as_default():
         facts = [tensor.fact for tensor in graph.inputs] if inputs is None else inputs
         return result.finish(replay(graph, [result.add_argument(fact) for fact in facts]))

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
+from tensorbrook._src.core import context, errors
 from tensorbrook._src.core.facts import Fact
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import is_static
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.graph.graph import Graph, Node, SymbolicTensor
-from tensorbrook._src.passes.driver import rebuild, rewrite
+from tensorbrook._src.passes import options
+from tensorbrook._src.passes.driver import Rewrite, rebuild, rewrite
 
 Replacement = Sequence[Tensor] | None
 
@@ -29,23 +32,33 @@ def _keeps_shape(node: Node, tensor: SymbolicTensor, other: SymbolicTensor | Non
     return is_static(shape) and shape == node.outputs[0].fact.shape
 
 
-@rewrite(
-    "PartitionedCall",
-    "StatefulPartitionedCall",
-    "Identity",
-    "IdentityN",
-    "Snapshot",
-    "StopGradient",
-    "PreventGradient",
-)
+@rewrite("PartitionedCall", "StatefulPartitionedCall", option="function_optimization")
 def inline(node: Node) -> Any:
-    """Calls become their bodies. Identities go too: they matter only to gradients."""
+    """Calls become their bodies."""
     op = node.definition
     assert op.expand is not None
     return op.call_rule(op.expand, node.inputs, node.attrs)
 
 
-@rewrite("Reshape", "BroadcastTo", "Tile", "Slice")
+@rewrite(
+    "Identity",
+    "IdentityN",
+    "Snapshot",
+    "StopGradient",
+    "PreventGradient",
+    option="dependency_optimization",
+)
+def drop_identity(node: Node) -> Replacement:
+    """They matter only to gradients."""
+    return node.inputs
+
+
+@rewrite("Assert", "PrintV2", "CheckNumerics", "CheckNumericsV2", option="debug_stripper")
+def strip_debugging(node: Node) -> Replacement:
+    return node.inputs[: len(node.outputs)]
+
+
+@rewrite("Reshape", "BroadcastTo", "Tile", "Slice", option="shape_optimization")
 def drop_unchanged_shape(node: Node) -> Replacement:
     fixed = all(tensor.fact.value is not None for tensor in node.inputs[1:])
     return node.inputs[:1] if fixed and _keeps_shape(node, node.inputs[0]) else None
@@ -90,6 +103,8 @@ def merge_transposes(node: Node) -> Replacement:
 
 SIMPLIFICATIONS = (
     inline,
+    drop_identity,
+    strip_debugging,
     drop_unchanged_shape,
     drop_cast_to_same_dtype,
     drop_neutral_operand,
@@ -98,5 +113,16 @@ SIMPLIFICATIONS = (
 )
 
 
-def simplify(graph: Graph, inputs: Sequence[Fact] | None = None) -> Graph:
-    return rebuild(graph, SIMPLIFICATIONS, inputs)
+def simplify(graph: Graph, inputs: Sequence[Fact] | None = None, *more: Rewrite) -> Graph | None:
+    """A copy with the simplifications that are switched on, and `more`, applied to it.
+
+    None if, with more known of it, an op breaks its rule. Running it will report that.
+    """
+    is_on = functools.partial(options.is_on, node_count=len(graph.nodes))
+    rewrites = [*(each for each in SIMPLIFICATIONS if is_on(each.option)), *more]
+    fold, merge = is_on("constant_folding"), is_on("arithmetic_optimization")
+    try:
+        with context.scoped(substitutes=()):
+            return rebuild(graph, rewrites, inputs, fold=fold, merge=merge)
+    except (ValueError, TypeError, errors.OpError):
+        return None

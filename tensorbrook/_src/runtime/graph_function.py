@@ -9,13 +9,13 @@ from collections.abc import Callable, Hashable, Sequence
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
-from tensorbrook._src.core import context, dtypes, errors, settings, shapes
+from tensorbrook._src.core import context, dtypes, settings, shapes
 from tensorbrook._src.core.facts import Array, Fact, HandleData
 from tensorbrook._src.core.tensor import EagerTensor
 from tensorbrook._src.graph.graph import Graph
 from tensorbrook._src.graph.text import format_graph
-from tensorbrook._src.passes.driver import Rewrite, rebuild
-from tensorbrook._src.passes.simplify import SIMPLIFICATIONS
+from tensorbrook._src.passes.pipeline import optimize
+from tensorbrook._src.passes.simplify import simplify
 from tensorbrook._src.runtime import code_cache
 from tensorbrook._src.runtime.interpreter import Interpreter
 
@@ -80,7 +80,8 @@ class _Tiers:
         mode = settings.jit_mode()
         self._mode = "always" if compile_at_once and mode == "auto" else mode
         self._depth = depth
-        self._graph = _simplified(graph) or graph
+        # A deferred part comes from a graph that has been through the passes of plug-ins.
+        self._graph = (simplify(graph) or graph) if depth else optimize(graph)
         self._interpreter = Interpreter.of_graph(self._graph)
         self.only_runner: Runner | None = self._interpreter.run if mode == "off" else None
         self.entries: dict[Hashable, _Entry] = {}
@@ -171,7 +172,7 @@ class _Tiers:
             value, dtype = values[position], facts[position].dtype
             handle = value.handle_data if dtype is dtypes.resource else facts[position].handle
             facts[position] = Fact(value.shape, dtype, handle=handle)
-        graph = _simplified(self._graph, facts, decompose)
+        graph = simplify(self._graph, facts, decompose)
         if graph is None:
             return None
         at_once, depth = self._mode == "always", self._depth + 1
@@ -181,15 +182,6 @@ class _Tiers:
             return Compiled(
                 graph, self._arenas, self._may_alias, defer if depth <= _DEFERRAL_DEPTH else None
             )
-
-
-def _simplified(graph: Graph, inputs: Sequence[Fact] | None = None, *more: Rewrite) -> Graph | None:
-    """None if, with more known of it, an op breaks its rule. Running it will report that."""
-    try:
-        with context.scoped(substitutes=()):
-            return rebuild(graph, (*SIMPLIFICATIONS, *more), inputs)
-    except (ValueError, TypeError, errors.OpError):
-        return None
 
 
 def _shape_key(value: Any) -> Any:
