@@ -205,7 +205,7 @@ def _encode_wav_shape(audio: Fact, sample_rate: Fact) -> Shape:
     return rules.with_rank(sample_rate, 0, "sample_rate")
 
 
-def _encode_wav(audio: Array, sample_rate: Array) -> Array:
+def encode_wav(audio: Array, sample_rate: Array) -> Array:
     channels, rate = audio.shape[1], int(sample_rate)
     if not 0 < channels < 2**15 or not 0 < 2 * channels * rate < 2**32 or audio.size >= 2**31 - 18:
         raise ValueError(f"WAV cannot hold audio of shape {list(audio.shape)} at {rate} Hz")
@@ -224,5 +224,5 @@ define(
     "EncodeWav",
     "audio: float32, sample_rate: int32 -> contents: string",
     shape=_encode_wav_shape,
-    kernel=_encode_wav,
+    kernel=encode_wav,
 )
