@@ -5,6 +5,10 @@ from typing import TYPE_CHECKING
 from tensorbrook._src.exports import lazy_exports
 
 if TYPE_CHECKING:
+    from tensorbrook._src.formats.records.tfrecord import (
+        TFRecordOptions as TFRecordOptions,
+        TFRecordWriter as TFRecordWriter,
+    )
     from tensorbrook._src.library.image.codecs import (
         decode_and_crop_jpeg as decode_and_crop_jpeg,
         decode_bmp as decode_bmp,

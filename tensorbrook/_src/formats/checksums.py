@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
+
+from tensorbrook._src.core.facts import Array
 
 _MASK_DELTA = 0xA282EAD8
 
@@ -14,10 +19,16 @@ def crc32c(data: Any, crc: int = 0) -> int:
     return int(google_crc32c.extend(crc, data))
 
 
-def mask(crc: int) -> int:
+def mask(crc: Any) -> Any:
     """Scrambles a checksum, so that data which holds checksums can itself be checksummed well."""
     return ((crc >> 15 | crc << 17) + _MASK_DELTA) & 0xFFFFFFFF
 
 
 def masked_crc32c(data: Any) -> int:
-    return mask(crc32c(data))
+    return int(mask(crc32c(data)))
+
+
+def masked_crc32c_of_each(items: Sequence[bytes]) -> Array:
+    import google_crc32c
+
+    return np.asarray(mask(np.fromiter(map(google_crc32c.value, items), np.uint32, len(items))))

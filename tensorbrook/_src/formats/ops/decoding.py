@@ -15,11 +15,11 @@ from tensorbrook._src.core.errors import DataLossError
 from tensorbrook._src.core.facts import Array, Fact
 from tensorbrook._src.core.op import MEMORY_LIMIT, require_memory
 from tensorbrook._src.core.shapes import Shape
+from tensorbrook._src.formats.records.reader import WINDOW_BITS
 from tensorbrook._src.ops import rules
 from tensorbrook._src.ops.string_arrays import define_string_op, map_items
 
 _RAW_TYPES = "floats | signed | uint8 | uint16"
-_WINDOW_BITS = {"ZLIB": zlib.MAX_WBITS, "GZIP": zlib.MAX_WBITS + 16}
 
 
 def _element_count(length: int, dtype: DType) -> int:
@@ -117,7 +117,7 @@ define_string_op(
 
 
 def _compressed_shape(strings: Fact, *, compression_type: str) -> Shape:
-    if compression_type and compression_type not in _WINDOW_BITS:
+    if compression_type and compression_type not in WINDOW_BITS:
         raise ValueError(f"`compression_type` is {compression_type!r}, not ZLIB, GZIP or empty")
     return strings.shape
 
@@ -125,7 +125,7 @@ def _compressed_shape(strings: Fact, *, compression_type: str) -> Shape:
 def _decompress(kind: str, data: bytes) -> bytes:
     parts, room = [], MEMORY_LIMIT // 4
     while data:  # A gzip file may hold several members.
-        stream = zlib.decompressobj(_WINDOW_BITS[kind])
+        stream = zlib.decompressobj(WINDOW_BITS[kind])
         try:
             parts.append(stream.decompress(data, room))
         except zlib.error as error:

@@ -146,12 +146,32 @@ MODULES = {
         HistogramProto: 1 min double, 2 max double, 3 num double, 4 sum double,
             5 sum_squares double, 6 bucket_limit [double], 7 bucket [double];
         Summary: 1 value [Value];
-        Summary.Value: 1 tag string, 2 simple_value float value, 5 histo HistogramProto value,
-            8 tensor TensorProto value, 7 node_name string
+        Summary.Image: 1 height int32, 2 width int32, 3 colorspace int32,
+            4 encoded_image_string bytes;
+        Summary.Audio: 1 sample_rate float, 2 num_channels int64, 3 length_frames int64,
+            4 encoded_audio_string bytes, 5 content_type string;
+        Summary.Value: 1 tag string, 2 simple_value float value,
+            3 obsolete_old_style_histogram bytes value, 4 image Image value,
+            5 histo HistogramProto value, 6 audio Audio value, 8 tensor TensorProto value,
+            7 node_name string, 9 metadata SummaryMetadata;
+        SummaryDescription: 1 type_hint string;
+        SummaryMetadata: 1 plugin_data PluginData, 2 display_name string,
+            3 summary_description string, 4 data_class DataClass;
+        SummaryMetadata.PluginData: 1 plugin_name string, 2 content bytes;
+        enum DataClass: 0 DATA_CLASS_UNKNOWN, 1 DATA_CLASS_SCALAR, 2 DATA_CLASS_TENSOR,
+            3 DATA_CLASS_BLOB_SEQUENCE
     """,
     "core.util.event_pb2": """
         Event: 1 wall_time double, 2 step int64, 3 file_version string what,
-            4 graph_def bytes what, 5 summary Summary what, 9 meta_graph_def bytes what
+            4 graph_def bytes what, 5 summary Summary what, 6 log_message LogMessage what,
+            7 session_log SessionLog what, 8 tagged_run_metadata TaggedRunMetadata what,
+            9 meta_graph_def bytes what, 10 source_metadata SourceMetadata;
+        SourceMetadata: 1 writer string;
+        LogMessage: 1 level Level, 2 message string;
+        enum LogMessage.Level: 0 UNKNOWN, 10 DEBUGGING, 20 INFO, 30 WARN, 40 ERROR, 50 FATAL;
+        SessionLog: 1 status SessionStatus, 2 checkpoint_path string, 3 msg string;
+        enum SessionLog.SessionStatus: 0 STATUS_UNSPECIFIED, 1 START, 2 STOP, 3 CHECKPOINT;
+        TaggedRunMetadata: 1 tag string, 2 run_metadata bytes
     """,
     "core.example.feature_pb2": """
         BytesList: 1 value [bytes];

@@ -26,7 +26,9 @@ MODULES = {
         RunOptions: 1 trace_level TraceLevel, 2 timeout_in_ms int64, 3 inter_op_thread_pool int32,
             5 output_partition_graphs bool, 7 report_tensor_allocations_upon_oom bool;
         enum RunOptions.TraceLevel: 0 NO_TRACE, 1 SOFTWARE_TRACE, 2 HARDWARE_TRACE, 3 FULL_TRACE;
-        RunMetadata: 3 partition_graphs [GraphDef]
+        RunMetadata: 3 partition_graphs [GraphDef], 4 function_graphs [FunctionGraphs];
+        RunMetadata.FunctionGraphs: 1 partition_graphs [GraphDef],
+            2 pre_optimization_graph GraphDef, 3 post_optimization_graph GraphDef
     """,
     "core.protobuf.rewriter_config_pb2": """
         RewriterConfig: 1 layout_optimizer Toggle, 2 disable_model_pruning bool,

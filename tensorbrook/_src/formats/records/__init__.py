@@ -1,0 +1,1 @@
+"""Files that hold a sequence of records, read a block at a time."""
