@@ -16,6 +16,10 @@ if TYPE_CHECKING:
         serialize_many_sparse as serialize_many_sparse,
         serialize_sparse as serialize_sparse,
     )
+    from tensorbrook._src.formats.records.tfrecord import (
+        TFRecordCompressionType as TFRecordCompressionType,
+        tf_record_iterator as tf_record_iterator,
+    )
 
 
 __getattr__, __dir__ = lazy_exports(__name__)

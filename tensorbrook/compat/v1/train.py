@@ -80,6 +80,7 @@ if TYPE_CHECKING:
         warm_start as warm_start,
     )
     from tensorbrook._src.formats.checkpoints.reader import checkpoint_exists as checkpoint_exists
+    from tensorbrook._src.formats.events import summary_iterator as summary_iterator
     from tensorbrook._src.saving.checkpoints.state_file import (
         generate_checkpoint_state_proto as generate_checkpoint_state_proto,
         update_checkpoint_state as update_checkpoint_state,
