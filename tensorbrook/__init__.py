@@ -32,6 +32,7 @@ if TYPE_CHECKING:
         signal as signal,
         sparse as sparse,
         strings as strings,
+        summary as summary,
         test as test,
         train as train,
         types as types,

@@ -228,6 +228,7 @@ if TYPE_CHECKING:
         math as math,
         metrics as metrics,
         nn as nn,
+        python_io as python_io,
         ragged as ragged,
         random as random,
         saved_model as saved_model,
@@ -248,6 +249,7 @@ if TYPE_CHECKING:
     GraphDef = _messages.pb.GraphDef
     GraphOptions = _messages.pb.GraphOptions
     HistogramProto = _messages.pb.HistogramProto
+    LogMessage = _messages.pb.LogMessage
     MetaGraphDef = _messages.pb.MetaGraphDef
     NameAttrList = _messages.pb.NameAttrList
     NoGradient = v2.no_gradient
@@ -258,7 +260,9 @@ if TYPE_CHECKING:
     RunMetadata = _messages.pb.RunMetadata
     RunOptions = _messages.pb.RunOptions
     SparseFeature = v2.io.SparseFeature
+    SessionLog = _messages.pb.SessionLog
     Summary = _messages.pb.Summary
+    SummaryMetadata = _messages.pb.SummaryMetadata
     TensorInfo = _messages.pb.TensorInfo
     VERSION = v2.version.VERSION
     VarLenFeature = v2.io.VarLenFeature
