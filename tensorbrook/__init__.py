@@ -13,6 +13,7 @@ if TYPE_CHECKING:
         compat as compat,
         config as config,
         debugging as debugging,
+        distribute as distribute,
         dtypes as dtypes,
         errors as errors,
         experimental as experimental,
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
         sparse as sparse,
         strings as strings,
         summary as summary,
+        sysconfig as sysconfig,
         test as test,
         train as train,
         types as types,
@@ -363,4 +365,15 @@ if TYPE_CHECKING:
 
     space_to_batch_nd = space_to_batch
 
-__getattr__, __dir__ = lazy_exports(__name__)
+__getattr__, __dir__ = lazy_exports(
+    __name__,
+    unlisted={
+        "tensorbrook._src.compat.keras.namespace": (
+            "keras",
+            "initializers",
+            "losses",
+            "metrics",
+            "optimizers",
+        )
+    },
+)

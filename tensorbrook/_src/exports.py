@@ -15,7 +15,7 @@ import importlib
 import importlib.util
 import operator
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 
@@ -54,20 +54,31 @@ def _is_submodule(module_name: str, name: str) -> bool:
     )
 
 
-def lazy_exports(module_name: str) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
-    """Returns the `__getattr__` and `__dir__` of a public module."""
+def lazy_exports(
+    module_name: str, unlisted: Mapping[str, Sequence[str]] | None = None
+) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
+    """Returns the `__getattr__` and `__dir__` of a public module.
+
+    `unlisted` gives, by the module that holds them, names that load on use but that `dir` and
+    `import *` leave out, because they need an optional package or are only there for Keras.
+    """
     declared = functools.cache(lambda: _declared_names(module_name))
+    holders = {name: source for source, names in (unlisted or {}).items() for name in names}
 
     def load(name: str) -> Any:
         if name == "__all__":
             return [public for public in declared() if not public.startswith("_")]
-        if name not in declared():
+        attribute: str | None
+        if name in holders:
+            source, attribute = holders[name], name
+        elif name in declared():
+            source, attribute = declared()[name]
+        else:
             if _is_submodule(module_name, name):
                 return importlib.import_module(f"{module_name}.{name}")
             from tensorbrook._src.missing import missing_name
 
             raise missing_name(module_name, name, sys._getframe(1))
-        source, attribute = declared()[name]
         if attribute is None:
             value = importlib.import_module(source)
         elif source == module_name:

@@ -9,4 +9,6 @@ if TYPE_CHECKING:
     from tensorbrook._src.library.ragged.row_partition import RowPartition as RowPartition
     from tensorbrook.experimental import dlpack as dlpack
 
-__getattr__, __dir__ = lazy_exports(__name__)
+__getattr__, __dir__ = lazy_exports(
+    __name__, unlisted={"tensorbrook._src.compat.keras": ("dtensor",)}
+)

@@ -9,6 +9,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from tensorbrook._src.compat.keras.recognition import make_classes_recognisable
 from tensorbrook._src.version import TENSORFLOW_VERSION
 
 # Holds a `tensorflow.py` that calls `replace_tensorflow`. Child processes find that file first.
@@ -19,6 +20,8 @@ class _AliasImporter:
     """Imports `tensorflow` and its submodules as the very same objects as tensorbrook's."""
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name == "keras":  # Left to the ordinary finders.
+            make_classes_recognisable()
         if name.partition(".")[0] != "tensorflow" or (module := _counterpart(name)) is None:
             return None
         loader: Any = self
@@ -76,6 +79,8 @@ def replace_tensorflow() -> None:
     vars(package)["__version__"] = TENSORFLOW_VERSION
     if _IMPORTER not in sys.meta_path:
         sys.meta_path.insert(0, _IMPORTER)
+        if "keras" in sys.modules:  # On another backend, which can still be fed by tf.data.
+            make_classes_recognisable()
     # multiprocessing gives its children sys.path; any other child reads PYTHONPATH.
     if _SEARCH_PATH not in sys.path:
         sys.path.insert(1, _SEARCH_PATH)

@@ -423,4 +423,6 @@ if TYPE_CHECKING:
     del autodiff, eig, eigvals
     del get_current_name_scope, inside_function, replace_tensorflow
 
-__getattr__, __dir__ = lazy_exports(__name__)
+__getattr__, __dir__ = lazy_exports(
+    __name__, unlisted={"tensorbrook._src.compat.keras.namespace": ("keras",)}
+)

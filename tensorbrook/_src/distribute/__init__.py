@@ -1,0 +1,1 @@
+"""Distribution strategies: what they all share, and the default one."""

@@ -1,0 +1,38 @@
+"""Distribution strategies."""
+
+from typing import TYPE_CHECKING
+
+from tensorbrook._src.exports import lazy_exports
+
+if TYPE_CHECKING:
+    from tensorbrook._src.distribute.default import (
+        get_replica_context as get_replica_context,
+        get_strategy as get_strategy,
+        has_strategy as has_strategy,
+        in_cross_replica_context as in_cross_replica_context,
+    )
+    from tensorbrook._src.distribute.options import (
+        InputContext as InputContext,
+        InputOptions as InputOptions,
+        InputReplicationMode as InputReplicationMode,
+        ReduceOp as ReduceOp,
+        RunOptions as RunOptions,
+    )
+    from tensorbrook._src.distribute.strategy import (
+        ReplicaContext as ReplicaContext,
+        Strategy as Strategy,
+        StrategyExtended as StrategyExtended,
+    )
+    from tensorbrook._src.distribute.values import (
+        DistributedDataset as DistributedDataset,
+        DistributedIterator as DistributedIterator,
+        DistributedValues as DistributedValues,
+    )
+    from tensorbrook.distribute import experimental as experimental
+
+__getattr__, __dir__ = lazy_exports(
+    __name__,
+    unlisted={
+        "tensorbrook._src.compat.keras.absent": ("MultiWorkerMirroredStrategy", "TPUStrategy")
+    },
+)
