@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import tensorbrook as tf
-from tensorbrook._src.formats import atomic
+from tensorbrook._src.formats import atomic, staging
 from tests.checkpoints.versions import STORES, load_prefix, save_folder, save_prefix
 
 STEPS = ("fsync", "replace", "link", "remove", "unlink", "mkdir", "rmdir")
@@ -121,7 +121,7 @@ def test_a_folder_keeps_its_other_files(tmp_path):
 
 
 def test_a_failed_first_save_leaves_nothing(tmp_path):
-    with pytest.raises(KeyError), atomic.replacing_folder(f"{tmp_path}/new", "main") as staged:
+    with pytest.raises(KeyError), staging.replacing_folder(f"{tmp_path}/new", "main") as staged:
         Path(staged, "main").touch()
         raise KeyError
     assert names_under(tmp_path) == []
@@ -137,4 +137,4 @@ def test_a_file_that_is_being_written_is_not_swept_away(tmp_path):
 def test_a_pointer_cannot_leave_its_folder(tmp_path):
     (tmp_path / ".tensorbrook-current").write_text("../other")
     with pytest.raises(tf.errors.DataLossError, match="tensorbrook-current"):
-        atomic.current_folder(str(tmp_path))
+        staging.current_folder(str(tmp_path))

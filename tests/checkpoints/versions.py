@@ -3,7 +3,7 @@
 import numpy as np
 
 import tensorbrook as tf
-from tensorbrook._src.formats import atomic, filesystems, gfile
+from tensorbrook._src.formats import filesystems, gfile, staging
 from tensorbrook._src.formats.checkpoints import bundle
 
 
@@ -32,7 +32,7 @@ def load_managed(folder, module=tf):
 
 
 def save_folder(folder, version):
-    with atomic.replacing_folder(str(folder), "main", obsolete=["sub/part-*"]) as staged:
+    with staging.replacing_folder(str(folder), "main", obsolete=["sub/part-*"]) as staged:
         gfile.makedirs(f"{staged}/sub")
         for name in ("main", "sub/data", f"sub/part-{version}"):
             with filesystems.open_file(f"{staged}/{name}", "wb") as file:
@@ -40,7 +40,7 @@ def save_folder(folder, version):
 
 
 def load_folder(folder, module=tf):
-    current = atomic.current_folder(str(folder))
+    current = staging.current_folder(str(folder))
     if module is not tf and not gfile.exists(f"{folder}/main"):
         folder = current  # Other programs see either no version, or a whole one.
     folder = current if module is tf else folder

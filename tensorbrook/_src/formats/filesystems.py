@@ -10,15 +10,14 @@ import contextlib
 import os
 import re
 from collections.abc import Callable, Iterator
-from typing import IO, Any, cast
+from typing import IO, Any, NamedTuple, cast
 
-from tensorbrook._src.core import errors, extras
+from tensorbrook._src.core import errors, extras, plugins
 
 Path = str | bytes | os.PathLike[Any]
 
-OBJECT_STORES = ("gs", "s3")
-
-_URI = re.compile(r"([A-Za-z][A-Za-z0-9.+-]*)://")
+_SCHEME = r"[A-Za-z][A-Za-z0-9.+-]*"
+_URI = re.compile(f"({_SCHEME})://")
 # Other processes change a bucket at any time, so a remembered listing would go stale.
 _STORE_OPTIONS = {"use_listings_cache": False}
 
@@ -45,25 +44,51 @@ def _gcs() -> Any:
     return extras.require("gcsfs", extra="gcs").GCSFileSystem(**login, **_STORE_OPTIONS)
 
 
-# fsspec keeps one instance per class, options and process, so a factory is cheap to call again.
-_factories: dict[str, Callable[[], Any]] = {
-    "": _local,
-    "file": _local,
-    "ram": _ram,
-    "gs": _gcs,
-    "s3": _s3,
-}
+class _Scheme(NamedTuple):
+    # fsspec keeps one instance per class, options and process, so this is cheap to call again.
+    factory: Callable[[], Any]
+    is_object_store: bool = False
 
 
-def register_filesystem(scheme: str, factory: Callable[[], Any]) -> None:
-    """Sends the paths that start with `scheme://` to the fsspec filesystem that `factory` gives."""
-    if scheme in _factories:
-        raise errors.AlreadyExistsError(None, None, f"The scheme {scheme!r} is registered already")
-    _factories[scheme] = factory
+SCHEMES = plugins.Registry(
+    "filesystem scheme",
+    {
+        "": _Scheme(_local),
+        "file": _Scheme(_local),
+        "ram": _Scheme(_ram),
+        "gs": _Scheme(_gcs, is_object_store=True),
+        "s3": _Scheme(_s3, is_object_store=True),
+    },
+)
+
+
+def register_filesystem(
+    scheme: str, factory: Callable[[], Any], *, object_store: bool = False
+) -> None:
+    """Sends the paths that start with `scheme://` to the fsspec filesystem that `factory` gives.
+
+    `factory` is called for each access. An `object_store` has no real folders, and cannot append.
+    """
+    if not isinstance(scheme, str) or not re.fullmatch(_SCHEME, scheme):
+        raise plugins.PluginError(
+            f"The filesystem scheme is {scheme!r}. It must not be empty: it is a letter and then "
+            "letters, digits, '.', '+' or '-', without '://'"
+        )
+    if not callable(factory):
+        raise plugins.PluginError(
+            f"The scheme {scheme!r} needs a class or function that gives a filesystem, "
+            f"not {factory!r}"
+        )
+    SCHEMES.add(scheme, _Scheme(factory, object_store))
 
 
 def registered_schemes() -> list[str]:
-    return list(_factories)
+    return list(SCHEMES.all())
+
+
+def is_object_store(path: Path) -> bool:
+    found = SCHEMES.get(split_scheme(path)[0])
+    return found is not None and found.is_object_store
 
 
 def as_text(path: Path) -> str:
@@ -92,13 +117,14 @@ def filesystem_for(path: Path) -> tuple[Any, str]:
     forms do not.
     """
     scheme, rest = split_scheme(path)
-    if scheme not in _factories:
-        known = ", ".join(f"{name}://" for name in _factories if name)
+    found = SCHEMES.get(scheme)
+    if found is None:
+        known = ", ".join(f"{name}://" for name in registered_schemes() if name)
         raise errors.unimplemented(
             f"File system scheme '{scheme}' not implemented (file: '{as_text(path)}'). "
-            f"The known schemes are {known}"
+            f"The known schemes are {known}.{plugins.refusals()}"
         )
-    filesystem = _factories[scheme]()
+    filesystem = found.factory()
     if local_path(path) is not None:
         # Made absolute here, since fsspec would take a leading ~ for the home folder.
         rest = rest if os.path.isabs(rest) else os.path.join(os.getcwd(), rest)
@@ -136,7 +162,7 @@ def open_file(path: Path, mode: str = "rb") -> IO[bytes]:
         if local is not None:
             return open(local, mode)
         filesystem, stripped = filesystem_for(path)
-        if mode == "ab" and split_scheme(path)[0] in OBJECT_STORES:
+        if mode == "ab" and is_object_store(path):
             return _rewriting(filesystem, stripped)
         return cast(IO[bytes], filesystem.open(stripped, mode))
 

@@ -148,5 +148,5 @@ def folders_for(path: filesystems.Path) -> tuple[Disk | Remote, str]:
     if local is not None:
         return Disk(), local
     filesystem, name = filesystems.filesystem_for(path)
-    kind = Bucket if filesystems.split_scheme(path)[0] in filesystems.OBJECT_STORES else Remote
+    kind = Bucket if filesystems.is_object_store(path) else Remote
     return kind(filesystem), name.rstrip("/")

@@ -14,7 +14,7 @@ from tensorbrook._src.compat.v1.meta_graph import import_into
 from tensorbrook._src.compat.v1.saver import Saver
 from tensorbrook._src.compat.v1.signature_defs import predict_signature_def
 from tensorbrook._src.core import dtypes
-from tensorbrook._src.formats import atomic, filesystems, gfile
+from tensorbrook._src.formats import filesystems, gfile, staging
 from tensorbrook._src.formats.protos import parsing
 from tensorbrook._src.formats.protos.messages import pb
 from tensorbrook._src.graph.default import default_graph
@@ -174,7 +174,7 @@ class SavedModelBuilder:
         name = (
             constants.SAVED_MODEL_FILENAME_PBTXT if as_text else constants.SAVED_MODEL_FILENAME_PB
         )
-        with atomic.replacing_folder(self._folder, name, ()) as staged:
+        with staging.replacing_folder(self._folder, name, ()) as staged:
             assets = os.path.join(staged, constants.ASSETS_DIRECTORY)
             for source, filename in self._assets.items():
                 gfile.makedirs(assets)

@@ -16,7 +16,7 @@ import numpy as np
 
 from tensorbrook._src.core import dtypes, errors
 from tensorbrook._src.core.facts import Array
-from tensorbrook._src.formats import atomic, filesystems
+from tensorbrook._src.formats import atomic, filesystems, staging
 from tensorbrook._src.formats.checkpoints.parts import Part, key_to_name, name_to_key
 from tensorbrook._src.formats.checkpoints.sorted_table import (
     Table,
@@ -58,7 +58,7 @@ def data_files(prefix: str) -> list[str]:
     folder, name = os.path.split(prefix)
     pattern = re.compile(re.escape(name) + r"\.data-\d{5,}-of-\d{5,}")
     return [
-        os.path.join(folder, each) for each in atomic.names_in(folder) if pattern.fullmatch(each)
+        os.path.join(folder, each) for each in staging.names_in(folder) if pattern.fullmatch(each)
     ]
 
 
@@ -265,18 +265,18 @@ def _commit(prefix: str, entries: Mapping[bytes, Any], count: int, named_count: 
     final = [data_path(prefix, shard, count) for shard in range(count)]
     if named_count != count:
         for shard, path in enumerate(final):
-            atomic.duplicate(data_path(prefix, shard, named_count), path)
+            staging.duplicate(data_path(prefix, shard, named_count), path)
         _write_index(prefix, entries, count)
     kept = set(map(os.path.basename, final))
     for path in data_files(prefix):
         if os.path.basename(path) not in kept:
-            atomic.discard(path)
+            staging.discard(path)
 
 
 def write_bundle(prefix: str, tensors: Mapping[str, Array] | Iterable[Entry]) -> None:
     """Writes a checkpoint, which replaces any at `prefix` atomically."""
     checked = as_entries(tensors)
-    atomic.prepare_folder(os.path.dirname(prefix))
+    staging.prepare_folder(os.path.dirname(prefix))
     named_count = _unused_count(prefix, 1)
     with atomic.replacing_file(data_path(prefix, 0, named_count)) as file:
         entries = _write_data(file, checked)
@@ -302,10 +302,10 @@ def merge_bundles(sources: Sequence[str], prefix: str) -> None:
                 raise errors.invalid_argument(f"Duplicate key {key!r} among the merged checkpoints")
             known.slices.extend(entry.slices)
         files += [data_path(reader.path, shard, reader.header.num_shards) for shard in shards]
-    atomic.prepare_folder(os.path.dirname(prefix))
+    staging.prepare_folder(os.path.dirname(prefix))
     named_count = _unused_count(prefix, len(files))
     for shard, path in enumerate(files):
-        atomic.duplicate(path, data_path(prefix, shard, named_count))
+        staging.duplicate(path, data_path(prefix, shard, named_count))
     _commit(prefix, entries, len(files), named_count)
     for source in sources:
         if os.path.abspath(source) != os.path.abspath(prefix):
@@ -315,4 +315,4 @@ def merge_bundles(sources: Sequence[str], prefix: str) -> None:
 def remove_bundle(prefix: str) -> None:
     # The index goes first, so that no checkpoint is ever seen without its data.
     for path in (index_path(prefix), *data_files(prefix)):
-        atomic.discard(path)
+        staging.discard(path)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from tensorbrook._src.core import errors
-from tensorbrook._src.formats import atomic, filesystems, gfile
+from tensorbrook._src.formats import filesystems, gfile, staging
 from tensorbrook._src.formats.checkpoints.bundle import BundleReader, index_path, remove_bundle
 from tensorbrook._src.formats.checkpoints.legacy import LegacyReader
 from tensorbrook._src.formats.checkpoints.stored import CheckpointReader
@@ -49,5 +49,5 @@ def remove_checkpoint(prefix: str) -> None:
     """Deletes the files of a checkpoint of either format."""
     if not gfile.exists(index_path(prefix)):
         for path in _legacy_files(prefix):
-            atomic.discard(path)
+            staging.discard(path)
     remove_bundle(prefix)

@@ -11,7 +11,7 @@ from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Array, Fact
 from tensorbrook._src.core.op import Effect, define, no_gradient
 from tensorbrook._src.core.shapes import Shape
-from tensorbrook._src.formats import atomic, gfile
+from tensorbrook._src.formats import gfile, staging
 from tensorbrook._src.formats.checkpoints import bundle
 from tensorbrook._src.formats.checkpoints.legacy import write_legacy
 from tensorbrook._src.formats.checkpoints.parts import Part, key_to_name
@@ -174,7 +174,7 @@ def _merge(
     bundle.merge_bundles(sources, target)
     if delete_old_dirs:
         for folder in set(map(os.path.dirname, sources)) - {os.path.dirname(target)}:
-            atomic.discard_if_empty(folder)
+            staging.discard_if_empty(folder)
 
 
 define(

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from tensorbrook._src.formats import atomic, gfile
+from tensorbrook._src.formats import gfile, staging
 from tensorbrook._src.formats.checkpoints.reader import open_checkpoint
 from tensorbrook._src.formats.checkpoints.stored import CheckpointReader
 from tensorbrook._src.formats.filesystems import Path, as_text
@@ -21,8 +21,8 @@ def exported_variables(path: str) -> str | None:
     """The prefix of the variables of the SavedModel in this folder, if it is such a folder."""
     if not gfile.isdir(path):
         return None
-    folder = atomic.current_folder(path)
-    if {"saved_model.pb", "saved_model.pbtxt"}.isdisjoint(atomic.names_in(folder)):
+    folder = staging.current_folder(path)
+    if {"saved_model.pb", "saved_model.pbtxt"}.isdisjoint(staging.names_in(folder)):
         return None
     return os.path.join(folder, "variables", "variables")
 

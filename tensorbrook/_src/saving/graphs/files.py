@@ -6,7 +6,7 @@ import os
 from typing import Any
 
 from tensorbrook._src.core import errors
-from tensorbrook._src.formats import atomic, filesystems
+from tensorbrook._src.formats import atomic, filesystems, staging
 from tensorbrook._src.formats.protos import parsing
 from tensorbrook._src.formats.protos.messages import pb
 from tensorbrook._src.graph.graph import Graph
@@ -18,7 +18,7 @@ def write_graph(graph_or_graph_def: Any, logdir: Any, name: str, as_text: bool =
     message = graph_or_graph_def.as_graph_def() if is_graph else graph_or_graph_def
     path = os.path.join(filesystems.as_text(logdir), name)
     data = parsing.to_text(message).encode() if as_text else message.SerializeToString()
-    atomic.prepare_folder(os.path.dirname(path) or ".")
+    staging.prepare_folder(os.path.dirname(path) or ".")
     atomic.replace_file(path, data)
     return path
 

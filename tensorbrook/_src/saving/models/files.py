@@ -8,7 +8,7 @@ import re
 from typing import Any, NamedTuple
 
 from tensorbrook._src.core import errors
-from tensorbrook._src.formats import atomic, filesystems, gfile
+from tensorbrook._src.formats import filesystems, gfile, staging
 from tensorbrook._src.formats.protos import parsing
 from tensorbrook._src.formats.protos.messages import pb
 from tensorbrook._src.saving.models import checksum, constants
@@ -70,11 +70,11 @@ def _message_path(folder: str) -> str | None:
 
 def contains_saved_model(export_dir: filesystems.Path) -> bool:
     """Whether a folder has the main file of a SavedModel."""
-    return _message_path(atomic.current_folder(filesystems.as_text(export_dir))) is not None
+    return _message_path(staging.current_folder(filesystems.as_text(export_dir))) is not None
 
 
 def read_saved_model(export_dir: filesystems.Path) -> Export:
-    folder = atomic.current_folder(filesystems.as_text(export_dir))
+    folder = staging.current_folder(filesystems.as_text(export_dir))
     path = _message_path(folder)
     if path is None:
         is_file = os.path.basename(folder) in (_BINARY, _TEXT)
@@ -102,7 +102,7 @@ def replacing_export(
 ) -> contextlib.AbstractContextManager[str]:
     """A folder to write a whole export to. It takes effect at once, when the block ends."""
     commit = _TEXT if as_text else _BINARY
-    return atomic.replacing_folder(filesystems.as_text(export_dir), commit, _OBSOLETE)
+    return staging.replacing_folder(filesystems.as_text(export_dir), commit, _OBSOLETE)
 
 
 def write_file(path: str, data: bytes) -> None:

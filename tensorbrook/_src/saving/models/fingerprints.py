@@ -9,7 +9,7 @@ import uuid
 from typing import Any
 
 from tensorbrook._src.core import errors
-from tensorbrook._src.formats import atomic, filesystems
+from tensorbrook._src.formats import filesystems, staging
 from tensorbrook._src.formats.protos import parsing
 from tensorbrook._src.formats.protos.messages import pb
 from tensorbrook._src.saving.models import constants, files
@@ -45,7 +45,7 @@ class Fingerprint:
 
 def read_fingerprint(export_dir: filesystems.Path) -> Fingerprint:
     """The fingerprint that was stored with a SavedModel."""
-    folder = atomic.current_folder(filesystems.as_text(export_dir))
+    folder = staging.current_folder(filesystems.as_text(export_dir))
     path = os.path.join(folder, constants.FINGERPRINT_FILENAME)
     try:
         data = filesystems.read_bytes(path)
