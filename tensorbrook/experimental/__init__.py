@@ -7,7 +7,7 @@ from tensorbrook._src.exports import lazy_exports
 if TYPE_CHECKING:
     from tensorbrook._src.library.flow.optional import Optional as Optional
     from tensorbrook._src.library.ragged.row_partition import RowPartition as RowPartition
-    from tensorbrook.experimental import dlpack as dlpack
+    from tensorbrook.experimental import dlpack as dlpack, numpy as numpy
 
 __getattr__, __dir__ = lazy_exports(
     __name__, unlisted={"tensorbrook._src.compat.keras": ("dtensor",)}
