@@ -7,4 +7,5 @@ __getattr__ = _raw_op
 
 
 def __dir__() -> list[str]:
-    return sorted(name for name in _all_ops() if not name.startswith("_"))
+    # TensorFlow lists neither its private ops nor XLA's.
+    return sorted(name for name in _all_ops() if not name.startswith(("_", "Xla")))

@@ -10,7 +10,7 @@ import numpy as np
 from tensorbrook._src.core import errors
 from tensorbrook._src.core.context import Placer, local, quiet
 from tensorbrook._src.core.conversion import convert, is_tensor_like
-from tensorbrook._src.core.dtypes import DType
+from tensorbrook._src.core.dtypes import DType, as_dtype
 from tensorbrook._src.core.facts import Opaque
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import format_shape
@@ -169,7 +169,9 @@ def _convert_arguments(op: Op, args: Sequence[Any], attrs: dict[str, Any]) -> li
         if arg.type_attr and arg.type_attr not in bound:
             for value in group:
                 if is_tensor_like(value):
-                    bound[arg.type_attr] = value.dtype
+                    bound[arg.type_attr] = as_dtype(
+                        value.dtype
+                    )  # A library's variable may give a name.
                     break
     flat: list[Tensor] = []
     for arg, group in zip(signature.inputs, groups, strict=True):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from tensorbrook._src.core import dtypes
+from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.facts import Array, Fact
 from tensorbrook._src.core.op import Call, define
 from tensorbrook._src.core.registry import ops
@@ -40,6 +41,22 @@ def _begin(x: Tensor, update: Tensor, indices: Tensor) -> Tensor:
     return building.cast(begin, dtypes.int32)
 
 
+def _expand(x: Tensor, update: Tensor, indices: Tensor) -> Tensor:
+    """Each element chooses between itself and the nearest element of the block."""
+    outer, inner = tuple(x.shape), tuple(update.shape)
+    if 0 in inner:
+        return x
+    begin, inside = _begin(x, update, indices), convert(True)
+    for axis, (room, extent) in enumerate(zip(outer, inner, strict=True)):
+        if extent < room:
+            offsets = building.int_vector(range(room)) - begin[axis]
+            nearest = ops.Minimum(ops.Maximum(offsets, 0), extent - 1)
+            update = ops.GatherV2(update, nearest, axis)
+            along_axis = [room] + [1] * (len(outer) - axis - 1)
+            inside &= ops.Reshape(ops.Equal(offsets, nearest), along_axis)
+    return ops.SelectV2(inside, update, x)
+
+
 def _gradient(call: Call, grad: Tensor) -> list[Tensor | None]:
     x, update, indices = call.inputs
     return [
@@ -55,5 +72,6 @@ define(
     "T: type; Tindices: int32 | int64",
     shape=_shape,
     kernel=_kernel,
+    expand=_expand,
     gradient=_gradient,
 )

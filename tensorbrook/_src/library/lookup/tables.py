@@ -31,8 +31,8 @@ def _on_values(function: Callable[[Any], Tensor], keys: Any) -> Any:
 
 
 def _of_dtype(value: Any, dtype: DType, what: str) -> Tensor:
-    if is_tensor_like(value) and value.dtype is not dtype:
-        raise TypeError(f"The table's {what} are {dtype.name}, but these are {value.dtype.name}.")
+    if is_tensor_like(value) and (found := dtypes.as_dtype(value.dtype)) is not dtype:
+        raise TypeError(f"The table's {what} are {dtype.name}, but these are {found.name}.")
     return convert(value, dtype)
 
 

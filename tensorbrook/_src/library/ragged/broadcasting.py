@@ -9,6 +9,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from tensorbrook._src.core import dtypes
 from tensorbrook._src.core.conversion import convert, is_tensor_like
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor, static_value
@@ -104,7 +105,7 @@ def broadcast(*operands: Any) -> tuple[list[RowPartition], list[Tensor]]:
 def convert_operands(*operands: Any) -> list[Any]:
     """Python values take the dtype of the first tensor among the operands, where they fit it."""
     typed = [x for x in operands if is_ragged(x) or is_tensor_like(x)]
-    hint = typed[0].dtype if typed else None
+    hint = dtypes.as_dtype(typed[0].dtype) if typed else None
     return [x if is_ragged(x) else convert(x, hint=hint) for x in operands]
 
 

@@ -128,7 +128,7 @@ def _join_leaves(graphs: Sequence[Graph], given: Sequence[Any], name: str) -> Bu
     first = given[0]
     if not isinstance(first, _DATA) and all(leaf is first for leaf in given):
         return lambda outputs: None if isinstance(first, Node) else first
-    hint = next((leaf.dtype for leaf in given if is_tensor_like(leaf)), None)
+    hint = next((dtypes.as_dtype(leaf.dtype) for leaf in given if is_tensor_like(leaf)), None)
     # IndexedSlices become dense if another branch is.
     densify = any(isinstance(leaf, Tensor) for leaf in given)
     leaves = {}
