@@ -94,6 +94,10 @@ if TYPE_CHECKING:
         SparseTensorSpec as SparseTensorSpec,
     )
     from tensorbrook._src.core.tensor import Tensor as Tensor
+    from tensorbrook._src.extension.loading import (
+        load_library as load_library,
+        load_op_library as load_op_library,
+    )
     from tensorbrook._src.formats.protos.tensors import (
         make_ndarray as make_ndarray,
         make_tensor_proto as make_tensor_proto,

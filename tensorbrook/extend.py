@@ -11,5 +11,20 @@ if TYPE_CHECKING:
         PluginError as PluginError,
         list_plugins as list_plugins,
     )
+    from tensorbrook._src.extension.loading import load_plugin as load_plugin
+    from tensorbrook._src.extension.ops import (
+        define_op as define_op,
+        register_kernel as register_kernel,
+    )
+    from tensorbrook._src.extension.rules import TensorInfo as TensorInfo
+    from tensorbrook._src.formats.filesystems import register_filesystem as register_filesystem
+    from tensorbrook._src.passes.node_rules import rewrite_graph as rewrite_graph
+    from tensorbrook._src.passes.pipeline import register_pass as register_pass
+    from tensorbrook._src.tracing.cost import Cost as Cost
+    from tensorbrook._src.tracing.engines import (
+        TracingEngine as TracingEngine,
+        register_tracing_engine as register_tracing_engine,
+        trace as trace,
+    )
 
 __getattr__, __dir__ = lazy_exports(__name__)

@@ -5,6 +5,9 @@ from typing import TYPE_CHECKING
 from tensorbrook._src.exports import lazy_exports
 
 if TYPE_CHECKING:
+    from tensorbrook._src.extension.loading import (
+        register_filesystem_plugin as register_filesystem_plugin,
+    )
     from tensorbrook._src.library.flow.optional import Optional as Optional
     from tensorbrook._src.library.ragged.row_partition import RowPartition as RowPartition
     from tensorbrook.experimental import dlpack as dlpack, numpy as numpy

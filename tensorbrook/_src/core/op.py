@@ -69,11 +69,17 @@ def no_gradient(call: Call, *grads: Any) -> list[None]:
 
 
 def bind_attrs(function: Rule, attrs: Attrs) -> Rule:
-    """Passes a rule the attributes that it names as keyword-only parameters."""
+    """Passes a rule the attributes that it names as keyword-only parameters.
+
+    A rule that is not a plain function may list them in `attribute_names`.
+    """
     code = getattr(function, "__code__", None)
-    if code is None or not code.co_kwonlyargcount:
+    if code is None:
+        names = getattr(function, "attribute_names", ())
+    else:
+        names = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
+    if not names:
         return function
-    names = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
     return functools.partial(function, **{name: attrs[name] for name in names if name in attrs})
 
 

@@ -12,7 +12,7 @@ import os
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Generic, TypeVar
 
 from tensorbrook._src.core import context
@@ -58,6 +58,25 @@ def on_unload(undo: Callable[[], object]) -> None:
         plugin._undoings.append(undo)
 
 
+@contextlib.contextmanager
+def all_or_nothing() -> Iterator[None]:
+    """Undoes what a `with` block registered if it raises, whether or not a plug-in runs it."""
+    if _registering.get() is None:
+        load_installed()
+    plugin = _registering.get() or Plugin("", "this program")
+    undoings, provided = len(plugin._undoings), len(plugin.provides)
+    token = _registering.set(plugin)
+    try:
+        yield
+    except BaseException:
+        while len(plugin._undoings) > undoings:
+            plugin._undoings.pop()()
+        del plugin.provides[provided:]
+        raise
+    finally:
+        _registering.reset(token)
+
+
 class Registry(Generic[T]):
     """Things of one kind, by name. `changed` is called with each name that comes or goes."""
 
@@ -83,7 +102,7 @@ class Registry(Generic[T]):
             load_installed()  # So that which of two is refused does not depend on what ran before.
         if name in self.entries:
             owner = self._owners.get(name)
-            by_whom = f" by plug-in {owner.name!r}" if owner else ""
+            by_whom = f" by plug-in {owner.name!r}" if owner and owner.name else ""
             raise PluginError(f"The {self.kind} {name!r} is already registered{by_whom}")
         self.entries[name] = value
         if plugin is not None:
@@ -96,6 +115,9 @@ class Registry(Generic[T]):
         self.entries.pop(name, None)
         self._owners.pop(name, None)
         self._changed(name)
+
+    def names_from(self, plugin: Plugin) -> list[str]:
+        return [name for name, owner in self._owners.items() if owner is plugin]
 
     def get(self, name: str) -> T | None:
         if name not in self.entries:

@@ -71,7 +71,8 @@ def _as_function(op: Op) -> Callable[..., Any]:
     parameters = _parameters(input_names, settable)
     defaults = {name: attr.default for name, attr in signature.attrs.items()}
     output_names = [arg.name for arg in signature.outputs]
-    result_type: Any = collections.namedtuple(op.name, output_names, rename=True)  # type: ignore[misc]
+    type_name = op.name.replace(">", "")
+    result_type: Any = collections.namedtuple(type_name, output_names, rename=True)  # type: ignore[misc]
 
     @api
     def call(*args: Any, **kwargs: Any) -> Any:

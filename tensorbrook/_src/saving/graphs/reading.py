@@ -8,7 +8,7 @@ import functools
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from tensorbrook._src.core import dtypes, errors, registry, shapes
+from tensorbrook._src.core import dtypes, errors, plugins, registry, shapes
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Fact, HandleData
 from tensorbrook._src.core.op import Effect, Op
@@ -294,5 +294,9 @@ class NodeReader:
 def _find_op(name: str) -> Op:
     op = registry.find(versions.current_name(name))
     if op is None:
-        raise errors.NotFoundError(None, None, f"tensorbrook does not implement the op {name}")
+        message = (
+            f"tensorbrook does not implement the op {name}, and no plug-in that is loaded "
+            f"defines it.{plugins.refusals()}"
+        )
+        raise errors.NotFoundError(None, None, message)
     return op

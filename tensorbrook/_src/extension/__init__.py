@@ -1,0 +1,1 @@
+"""What `tensorbrook.extend` offers beyond the registries of the layers below."""

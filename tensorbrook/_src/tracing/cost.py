@@ -1,0 +1,132 @@
+"""The tracing engine that counts arithmetic and memory traffic, without running anything."""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tensorbrook._src.core import shapes
+from tensorbrook._src.core.tensor import Tensor
+from tensorbrook._src.graph.graph import Node
+from tensorbrook._src.tracing.concrete import ConcreteFunction
+from tensorbrook._src.tracing.engines import TracingEngine
+
+# They leave their data where it is.
+_FREE = (
+    "Const", "Placeholder", "ReadVariableOp", "Reshape", "ExpandDims", "Squeeze", "Shape", "Size"
+)  # fmt: skip
+_GATHERS = ("Gather", "GatherV2", "GatherNd", "ResourceGather", "Slice", "StridedSlice")
+
+
+@dataclasses.dataclass
+class Cost:
+    """What one call of a function takes, as it is written: before any op is merged or fused."""
+
+    # Floating-point operations by op. A multiply-add is two, and any function of an element one.
+    flops_by_op: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
+    bytes_read: int = 0
+    bytes_written: int = 0
+    # Each op that the totals leave out or only estimate, and why.
+    inexact: dict[str, str] = dataclasses.field(default_factory=dict)
+
+    @property
+    def flops(self) -> int:
+        return self.flops_by_op.total()
+
+
+def _shape(tensor: Tensor) -> Any:
+    return tensor._dims
+
+
+def _size(tensor: Tensor) -> int:
+    return math.prod(_shape(tensor))
+
+
+def _bytes(tensors: Sequence[Tensor]) -> int:
+    return sum(_size(t) * t.dtype.size for t in tensors if not t.dtype.is_opaque)
+
+
+def _product(node: Node) -> int:
+    is_transposed = node.attrs.get("transpose_a") or node.attrs.get("adj_x")
+    return 2 * _size(node.outputs[0]) * int(_shape(node.inputs[0])[-2 if is_transposed else -1])
+
+
+def _convolution(node: Node) -> int:
+    """Each element of the forward result takes one multiply-add for each weight that feeds it."""
+    weights = node.outputs[0] if "BackpropFilter" in node.type else node.inputs[1]
+    result = node.inputs[2] if "Backprop" in node.type else node.outputs[0]
+    feeding = _shape(weights)[: -2 if node.type.startswith("Depthwise") else -1]
+    return 2 * _size(result) * int(math.prod(feeding))
+
+
+def _pooling(node: Node) -> int:
+    pooled = node.inputs[-1] if "Grad" in node.type else node.outputs[0]
+    return _size(pooled) * int(math.prod(node.attrs["ksize"]))
+
+
+_FLOPS: dict[str, Callable[[Node], int]] = {
+    name: rule
+    for rule, names in {
+        _product: "MatMul BatchMatMul BatchMatMulV2 BatchMatMulV3",
+        _convolution: "Conv2D Conv2DBackpropInput Conv2DBackpropFilter Conv3D "
+        "Conv3DBackpropInputV2 Conv3DBackpropFilterV2 DepthwiseConv2dNative "
+        "DepthwiseConv2dNativeBackpropInput DepthwiseConv2dNativeBackpropFilter",
+        _pooling: "MaxPool MaxPoolGrad AvgPool AvgPoolGrad MaxPool3D MaxPool3DGrad AvgPool3D "
+        "AvgPool3DGrad",
+        lambda node: _size(node.inputs[0]): "Sum Prod Max Min Mean ArgMax ArgMin Cumsum Cumprod "
+        "BiasAdd BiasAddGrad UnsortedSegmentSum SegmentSum",
+    }.items()
+    for name in names.split()
+}
+
+
+def _flops(node: Node) -> int | None:
+    """None if no rule says."""
+    if not any(t.dtype.is_floating or t.dtype.is_complex for t in node.inputs):
+        return 0
+    if node.type in _FLOPS:
+        return _FLOPS[node.type](node)
+    op = node.definition
+    kinds = [attr for attr in op.signature.attrs.values() if attr.kind == "type"]
+    # An op that takes strings as well as numbers can only be moving them.
+    moves = kinds and op.kernel and any(attr.allowed is None for attr in kinds)
+    if moves and (op.update is None or node.type == "AssignVariableOp"):
+        return 0
+    return _size(node.outputs[0]) if op.elementwise else None
+
+
+class CostEngine(TracingEngine):
+    def __init__(self) -> None:
+        self._cost = Cost()
+
+    def decomposes(self, op: Node) -> bool:
+        return bool(op.callees()) or (_is_static(op) and _flops(op) is None)
+
+    def on_op(self, op: Node) -> None:
+        cost = self._cost
+        if op.type in _FREE:
+            return
+        if op.callees():
+            cost.inexact[op.type] = "each branch or loop body is counted once"
+            self.enter(op)
+        elif not _is_static(op):
+            cost.inexact[op.type] = "its shapes are not known"
+        else:
+            flops = _flops(op)
+            if flops is None:
+                cost.inexact[op.type] = "its arithmetic is not known"
+            elif flops:
+                cost.flops_by_op[op.type] += flops
+            read = [*op.outputs, *op.inputs[1:]] if op.type in _GATHERS else op.inputs
+            cost.bytes_read += _bytes(read)
+            cost.bytes_written += _bytes(op.inputs if op.type == "AssignVariableOp" else op.outputs)
+
+    def finish(self, function: ConcreteFunction, outputs: Sequence[Tensor]) -> Cost:
+        return self._cost
+
+
+def _is_static(node: Node) -> bool:
+    return all(shapes.is_static(tensor._dims) for tensor in (*node.inputs, *node.outputs))
