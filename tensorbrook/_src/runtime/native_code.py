@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import weakref
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from tensorbrook._src.compiler.cpu import llvm
@@ -42,6 +42,14 @@ def load_kernel(kernel: Kernel, target: Target) -> llvm.LoadedCode:
         code = _load(kernel_source(kernel, target), target, [KERNEL_NAME])
         _loaded[kernel, target] = code
     return code
+
+
+def load_routine(emit: Callable[[Target], str], parameter_count: int) -> Callable[..., int]:
+    """A function of integers, addresses and bytes objects, which releases the GIL."""
+    code = _load(emit(llvm.host()), llvm.host(), [KERNEL_NAME])
+    code.keep_forever()
+    signature = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * parameter_count)
+    return signature(code.address(KERNEL_NAME))
 
 
 class Executor(NamedTuple):
