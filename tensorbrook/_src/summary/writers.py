@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import abc
 import contextlib
 import os
 import threading
@@ -37,7 +36,7 @@ def run(op: Op, *inputs: Any) -> Node | None:
     return None if graph is None else graph.nodes[-1]
 
 
-class SummaryWriter(abc.ABC):
+class SummaryWriter:
     """Where summaries go."""
 
     def set_as_default(self, step: Any = None) -> None:

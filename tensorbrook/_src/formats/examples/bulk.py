@@ -1,9 +1,4 @@
-"""Reads a batch of Example records without a Python object for each message in them.
-
-Protobuf merges messages that are concatenated, and appends their repeated fields. So one parse of
-all records, under a schema in which a map entry's key and value are repeated bytes, lists every
-key and every serialized Feature. A marker between the records tells where each ends. One column's
-Features are taken apart in the same way.
+"""Reads a batch of Example records in native code, without a Python object for each message.
 
 Whatever is irregular gives None, and is left to the reader that parses each record in full.
 """
@@ -11,31 +6,25 @@ Whatever is irregular gives None, and is left to the reader that parses each rec
 from __future__ import annotations
 
 import functools
-import itertools
-import os
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from tensorbrook._src.core import dtypes
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Array
-from tensorbrook._src.formats.protos import notation
+from tensorbrook._src.formats.examples import scanner
+from tensorbrook._src.runtime.routines import Routine
 
-_SCHEMA = """
-    Chunks: 1 chunks [bytes];
-    Pairs: 1 keys [bytes], 2 values [bytes];
-    Entries: 1 pairs Pairs;
-    Examples: 1 features Entries;
-    Field1: 1 inner Chunks;
-    Field2: 2 inner Chunks;
-    Field3: 3 inner Chunks
-"""
-# The field of a Feature that holds each dtype.
-_FIELDS = {dtypes.string: 1, dtypes.float32: 2, dtypes.int64: 3}
-_MARKER = os.urandom(12)  # Random, so that no data holds it.
-_LONGEST_VARINT = 10
+_KINDS = {
+    dtypes.string: scanner.BYTES,
+    dtypes.float32: scanner.FLOATS,
+    dtypes.int64: scanner.INTEGERS,
+}
+# What the other reader takes for each feature of each record.
+_SECONDS_PER_FEATURE = 1.5e-6
+_SCAN = Routine(scanner.emit, len(scanner.PARAMETERS))
 
 
 class Gathered(NamedTuple):
@@ -46,113 +35,45 @@ class Gathered(NamedTuple):
     missing: list[int]
 
 
-@functools.cache
-def _classes() -> dict[str, Any]:
-    from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
-
-    file = descriptor_pb2.FileDescriptorProto(name=__name__, package="bulk", syntax="proto3")
-    notation.describe(file, notation.declarations(_SCHEMA))
-    built = descriptor_pool.DescriptorPool().AddSerializedFile(file.SerializeToString())
-    return {n: message_factory.GetMessageClass(m) for n, m in built.message_types_by_name.items()}
+@functools.lru_cache(64)
+def _index(wanted: tuple[tuple[str, DType], ...]) -> tuple[bytes, list[int]] | None:
+    keys, kinds = [key.encode() for key, _ in wanted], [_KINDS[dtype] for _, dtype in wanted]
+    return (scanner.make_index(keys, kinds), kinds) if len(set(keys)) == len(keys) else None
 
 
-def _field(number: int, content: bytes) -> bytes:
-    return bytes([number << 3 | 2, len(content)]) + content
-
-
-def _parse(kind: str, data: bytes) -> Any:
-    from google.protobuf.message import DecodeError
-
-    try:
-        return _classes()[kind].FromString(data)
-    except DecodeError:
-        return None
-
-
-def _chunks(number: int, data: bytes) -> Any:
-    """The strings in field 1 of field `number`, or None if the data holds anything else."""
-    from google.protobuf.unknown_fields import UnknownFieldSet
-
-    message = _parse(f"Field{number}", data)
-    if message is None or len(UnknownFieldSet(message)) or len(UnknownFieldSet(message.inner)):
-        return None
-    return message.inner.chunks
-
-
-def _lengths(items: Sequence[bytes]) -> Array:
-    return np.fromiter(map(len, items), np.int64, len(items))
-
-
-def _floats(chunks: list[bytes]) -> tuple[Array, Array] | None:
-    counts, rest = np.divmod(_lengths(chunks), 4)
-    return None if rest.any() else (np.frombuffer(b"".join(chunks), "<f4"), counts)
-
-
-def _varints(chunks: list[bytes]) -> tuple[Array, Array] | None:
-    data, lengths = np.frombuffer(b"".join(chunks), np.uint8), _lengths(chunks)
-    if not lengths.all():
-        return None
-    chunk_ends, ends = lengths.cumsum() - 1, np.flatnonzero(data < 0x80)
-    widths = _steps(ends)
-    if (data[chunk_ends] >= 0x80).any() or widths.max(initial=0) > _LONGEST_VARINT:
-        return None
-    # From each number's last byte, which holds its highest bits, back to its first.
-    values = data[ends].astype(np.int64)
-    for back in range(1, widths.max(initial=0)):
-        longer = values << 7 | data.take(ends - back, mode="clip") & 0x7F
-        values = np.where(widths > back, longer, values)
-    return values, _steps(ends.searchsorted(chunk_ends))
-
-
-def _steps(positions: Array) -> Array:
-    """How far each position is from the one before, counting from -1."""
-    steps = positions + 1
-    steps[1:] -= positions[:-1] + 1
-    return steps
-
-
-def _gather(features: list[bytes], dtype: DType) -> Gathered | None:
-    marker = _field(_FIELDS[dtype], _field(1, _MARKER))
-    found = _chunks(_FIELDS[dtype], marker.join([*features, b""]))
-    if found is None:
-        return None
-    items = found[:]
-    if len(items) == 2 * len(features) and items[1::2].count(_MARKER) == len(features):
-        chunks, counts = items[::2], np.ones(len(features), np.int64)
-    else:
-        is_chunk = list(map(_MARKER.__ne__, items))
-        chunks = list(itertools.compress(items, is_chunk))
-        counts = _steps(np.flatnonzero(np.logical_not(is_chunk))) - 1
-    if len(counts) != len(features):
-        return None
-    missing = [] if all(features) else [row for row, each in enumerate(features) if not each]
-    if dtype is dtypes.string:
-        return Gathered(np.fromiter(chunks, object, len(chunks)), counts, missing)
-    numbers = (_floats if dtype is dtypes.float32 else _varints)(chunks)
-    if numbers is None or counts.max() > 1:
-        return None
-    counts[counts > 0] = numbers[1]
-    return Gathered(numbers[0], counts, missing)
+def _values(written: Array, kind: int, data: bytes) -> Array:
+    if kind == scanner.BYTES:
+        bounds = iter(written.view(np.int64).tolist())
+        strings = [data[start:end] for start, end in zip(bounds, bounds, strict=True)]
+        return np.fromiter(strings, object, len(strings))
+    # A copy, so that it is aligned, and does not keep the other features alive.
+    return written.copy().view(np.float32 if kind == scanner.FLOATS else np.int64)
 
 
 def read_columns(
     records: list[bytes], wanted: Sequence[tuple[str, DType]]
 ) -> list[Gathered] | None:
-    marker = _field(1, _field(1, _field(1, _MARKER) + _field(2, _MARKER)))
-    data = marker.join([*records, b""])
-    entries = _chunks(1, data)
-    if entries is None or (message := _parse("Examples", data)) is None:
+    rows, width = len(records), len(wanted)
+    scan = _SCAN.if_worthwhile(rows * width * _SECONDS_PER_FEATURE)
+    if scan is None or (indexed := _index(tuple(wanted))) is None:
         return None
-    pairs = message.features.pairs
-    if not len(entries) == len(pairs.keys) == len(pairs.values):
+    index, kinds = indexed
+    data, lengths = b"".join(records), np.fromiter(map(len, records), np.int64, rows)
+    cells = (scanner.ENDS + 1) * width * rows
+    table = np.zeros(cells + 2 * width, np.int64)
+    arguments = data, lengths.tobytes(), rows, index, table.ctypes.data
+    if not scan(*arguments, None):
         return None
-    # The last row of the table takes the markers and the keys that are not wanted.
-    codes = {key.encode(): code for code, (key, _) in enumerate(wanted)} | {_MARKER: -2}
-    found = np.fromiter(map(codes.get, pairs.keys[:], itertools.repeat(-1)), np.intp, len(entries))
-    values, is_marker = np.fromiter(pairs.values[:], object, len(entries)), found == -2
-    if values[is_marker].tolist() != [_MARKER] * len(records):
+    planes = table[:cells].reshape(scanner.ENDS + 1, width, rows)
+    totals, absences = table[cells:].reshape(2, width).tolist()
+    sizes = [total * scanner.ITEM_BYTES[kind] for total, kind in zip(totals, kinds, strict=True)]
+    written = np.empty(sum(sizes) + 1, np.uint8)
+    if not scan(*arguments, written.ctypes.data):
         return None
-    table = np.full((len(wanted) + 1, len(records)), b"", object)
-    table[np.maximum(found, -1), is_marker.cumsum() - is_marker] = values  # A later entry wins.
-    columns = [_gather(table[codes[key.encode()]].tolist(), dtype) for key, dtype in wanted]
-    return None if any(each is None for each in columns) else list(filter(None, columns))
+    columns, start = [], 0
+    for key, (kind, size) in enumerate(zip(kinds, sizes, strict=True)):
+        missing = np.flatnonzero(planes[scanner.STARTS, key] == 0).tolist() if absences[key] else []
+        values = _values(written[start : start + size], kind, data)
+        columns.append(Gathered(values, planes[scanner.COUNTS, key], missing))
+        start += size
+    return columns

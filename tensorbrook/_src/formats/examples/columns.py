@@ -23,8 +23,6 @@ from tensorbrook._src.formats.protos.messages import pb
 _LISTS = {dtypes.string: "bytes_list", dtypes.float32: "float_list", dtypes.int64: "int64_list"}
 # From this mean length on, it pays to convert each list of numbers to an array of its own.
 _LONG_LIST = 32
-# Reading in bulk pays from this many records on. It copies more, so they must be this small.
-_BULK_COUNT, _BULK_SIZE = 16, 1 << 15
 
 
 class Records:
@@ -56,14 +54,8 @@ class Records:
 
     def columns(self, wanted: Sequence[tuple[str, DType]]) -> list[Column]:
         """The features of Example records, or of the contexts of SequenceExample records."""
-        count, is_example = len(self.serialized), self._kind is pb.Example
-        gathered = None
-        if (
-            is_example
-            and count >= _BULK_COUNT
-            and sum(map(len, self.serialized)) < _BULK_SIZE * count
-        ):
-            gathered = bulk.read_columns(self.serialized, wanted)
+        is_example = self._kind is pb.Example
+        gathered = bulk.read_columns(self.serialized, wanted) if is_example else None
         if gathered is not None:
             return [Column(*pair, self, own) for pair, own in zip(wanted, gathered, strict=True)]
         maps = [(each.features if is_example else each.context).feature for each in self.messages]
