@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import importlib.util
 import io
 import struct
 import zlib
@@ -22,6 +24,7 @@ _SIGNATURES = {"PNG": PNG_SIGNATURE, "JPEG": JPEG_SIGNATURE, "GIF": b"GIF8", "BM
 _PNG_COLOR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
 # The weights of red, green and blue in gray, in units of 2**-15.
 _GRAY_WEIGHTS = np.array([9797, 19234, 3737], np.uint32)
+_ORDINARY_PIXELS = 1 << 26
 
 
 def format_of(contents: bytes) -> str:
@@ -173,12 +176,34 @@ def _with_smooth_chroma(pixels: Array, tall: bool) -> Array:
     return result
 
 
+@functools.cache
+def _simplejpeg() -> Any:
+    """It only saves time, so Pillow alone is enough."""
+    return importlib.import_module("simplejpeg") if importlib.util.find_spec("simplejpeg") else None
+
+
+def _ordinary_jpeg(contents: bytes, channels: int, smooth: bool, fast: bool) -> Array | None:
+    """Straight from libjpeg. None for what is damaged, huge or in CMYK, which is left to Pillow."""
+    if (decoder := _simplejpeg()) is None:
+        return None
+    try:
+        height, width, colors, _ = decoder.decode_jpeg_header(contents)
+        if colors not in ("Gray", "YCbCr") or height * width > _ORDINARY_PIXELS:
+            return None
+        wanted = "GRAY" if channels == 1 or (not channels and colors == "Gray") else "RGB"
+        return np.asarray(decoder.decode_jpeg(contents, wanted, fast, fastupsample=not smooth))
+    except (ValueError, KeyError):
+        return None
+
+
 def decode_jpeg(contents: bytes, channels: int, ratio: int, smooth: bool, fast: bool) -> Array:
     """`smooth` interpolates subsampled chroma, and `fast` uses libjpeg's rougher inverse DCT.
 
     Pillow has one switch for `fast` and for not `smooth`, so where both are wanted, the usual two
     subsamplings are interpolated here.
     """
+    if ratio == 1 and (pixels := _ordinary_jpeg(contents, channels, smooth, fast)) is not None:
+        return pixels
     with opened(contents) as image:
         mode = "L" if channels == 1 or (not channels and image.mode == "L") else "RGB"
         sampling = [layer[1:3] for layer in image.layer]

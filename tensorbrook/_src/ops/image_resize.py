@@ -14,6 +14,7 @@ from tensorbrook._src.core.op import Call, Rule, define, no_gradient
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Dims, Shape, format_shape
 from tensorbrook._src.core.tensor import Tensor, static_value
+from tensorbrook._src.graph.dataflow import upper_layer
 from tensorbrook._src.ops import building, image_filters as filters, rules
 from tensorbrook._src.ops.image_filters import Taps
 
@@ -98,6 +99,12 @@ def _bilinear(images: Any, maps: Sequence[Taps]) -> Any:
         return x.astype(np.float32, copy=False)
 
     rows, columns = maps
+    if not isinstance(images, Tensor):
+        resized = upper_layer("runtime.native_resize").bilinear(images, rows, columns)
+        if resized is not None:
+            return resized
+    elif images.dtype is dtypes.uint8:
+        return NotImplemented  # The kernel is native already, and needs no plan for each size.
     used, places = np.unique(rows.indices, return_inverse=True)
     lines = _take(images, used, 1) if used.size < images.shape[1] else images
     left, right = (as_float(_take(lines, indices, 2)) for indices in columns.indices.T)
