@@ -16,8 +16,7 @@ if TYPE_CHECKING:
 def _forget_choices(key: str) -> None:
     op = registry.OPS.entries.get(key.partition(" ")[0])
     if op is not None:
-        op.checked_calls.clear()
-        op.by_dtype.clear()
+        op.forget_checked_calls()
 
 
 KERNELS: Registry[Rule] = Registry("kernel", changed=_forget_choices)

@@ -10,7 +10,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from tensorbrook._src.core import context, dispatch, errors, registry, shapes
+from tensorbrook._src.core import context, dispatch, errors, profiling, registry, shapes
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Fact
 from tensorbrook._src.core.signature import Signature
@@ -272,7 +272,15 @@ class Op:
         outputs = self.infer(facts, attrs)
         for fact in outputs:
             require_memory(fact)
-        return Checked(self.bind_kernel(attrs), attrs, [fact.dtype for fact in outputs])
+        kernel = self.bind_kernel(attrs)
+        if (recording := profiling.recording) is not None:
+            kernel = recording.timed(kernel, self, attrs, profiling.Kind.EAGER)
+        return Checked(kernel, attrs, [fact.dtype for fact in outputs])
+
+    def forget_checked_calls(self) -> None:
+        """Makes later eager calls bind their kernels afresh."""
+        self.checked_calls.clear()
+        self.by_dtype.clear()
 
     def __repr__(self) -> str:
         return f"<op {self.name}>"

@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Sequence
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
-from tensorbrook._src.core import context, dtypes, settings, shapes
+from tensorbrook._src.core import context, dtypes, profiling, settings, shapes
 from tensorbrook._src.core.facts import Array, Fact, HandleData
 from tensorbrook._src.core.tensor import EagerTensor
 from tensorbrook._src.graph.graph import Graph
@@ -58,7 +58,8 @@ class GraphFunction:
 
     def _prepared(self) -> _Tiers:
         if self._tiers is None:
-            self._tiers = _Tiers(self.graph, self.compile_at_once, self._depth)
+            with profiling.timing(profiling.Kind.COMPILING, f"simplify {self.graph.name}"):
+                self._tiers = _Tiers(self.graph, self.compile_at_once, self._depth)
         return self._tiers
 
     def run(self, values: Sequence[Any]) -> list[Any]:
@@ -110,7 +111,8 @@ class _Tiers:
         entry = self.entries.get(key) or self._new_entry(key)
         entry.last_call = self._calls = self._calls + 1
         if entry.run is None and entry.seconds_left <= 0:
-            entry.run = self._promote(key, values)
+            with profiling.timing(profiling.Kind.COMPILING, f"compile {self._graph.name}"):
+                entry.run = self._promote(key, values)
             if not self._varying:
                 self.only_runner = entry.run
         if entry.run is not None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tensorbrook._src.core import dispatch, shapes
+from tensorbrook._src.core import dispatch, profiling, shapes
 from tensorbrook._src.core.context import quiet
 from tensorbrook._src.core.op import fits_in_memory
 from tensorbrook._src.core.registry import ops
@@ -102,11 +102,20 @@ class Interpreter:
     def run(self, values: Sequence[Any]) -> list[Any]:
         return quiet().run(self._run, [*values, *self._initial])
 
+    def _timed_steps(self, recording: profiling.Recording) -> list[Any]:
+        def timed(function: Callable[..., Any], node: Node | None) -> Callable[..., Any]:
+            if node is None:  # Compiled code reports its own kernels.
+                return function
+            kind = profiling.Kind.INTERPRETED
+            return recording.timed(function, node.definition, node.attrs, kind)
+
+        return [(timed(step[0], step[-1].node), *step[1:]) for step in self._steps]
+
     def _run(self, slots: list[Any]) -> list[Any]:
-        ndarray = np.ndarray
+        ndarray, recording = np.ndarray, profiling.recording
         step: Any
         try:
-            for step in self._steps:
+            for step in self._steps if recording is None else self._timed_steps(recording):
                 function, read, target, dead, task = step
                 result = function(*read(slots))
                 if type(target) is int:

@@ -12,7 +12,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from tensorbrook._src.core import errors, nest
+from tensorbrook._src.core import errors, nest, profiling
 from tensorbrook._src.core.composite import TensorSpec, TypeSpec
 from tensorbrook._src.core.tensor import EagerTensor
 from tensorbrook._src.graph.graph import Graph
@@ -286,7 +286,7 @@ class Function:
 
         self._tracing_count += 1
         traced = inspect.BoundArguments(self._parameters, with_leaves(stand_ins))
-        with graph.as_default():
+        with graph.as_default(), profiling.timing(profiling.Kind.TRACING, f"trace {self._name}"):
             body = graph.convert_callable(self.python_function)
             outputs = finish_graph(graph, body(*traced.args, **traced.kwargs))
         graph.first_arguments, graph.outer = {}, None
