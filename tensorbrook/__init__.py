@@ -24,6 +24,7 @@ if TYPE_CHECKING:
         math as math,
         nest as nest,
         nn as nn,
+        profiler as profiler,
         quantization as quantization,
         ragged as ragged,
         random as random,

@@ -421,7 +421,7 @@ if TYPE_CHECKING:
     zeros_initializer = _initializers.Zeros
     zeta = v2.math.zeta
     del autodiff, eig, eigvals
-    del get_current_name_scope, inside_function, replace_tensorflow
+    del get_current_name_scope, inside_function, profiler, replace_tensorflow
 
 __getattr__, __dir__ = lazy_exports(
     __name__, unlisted={"tensorbrook._src.compat.keras.namespace": ("keras",)}
