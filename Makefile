@@ -22,8 +22,8 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-# For example: make bench ARGS="transformer --rounds 5"
-bench: $(VENV)/.installed-bench
+# For example: make bench ARGS="transformer --rounds 5", or ARGS=all
+bench: $(VENV)/.installed-bench $(VENV)/.has-openvino
 	$(BIN)/python -m benchmarks $(ARGS)
 
 # Rewrites the files that follow from the public modules.
@@ -33,6 +33,11 @@ generate: $(VENV)/.installed-dev
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
+
+# Its only other dependency is NumPy; the one that is left out reports each import to its makers.
+$(VENV)/.has-openvino: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps openvino==2026.5.1
+	@touch $@
 
 $(VENV)/.installed-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
