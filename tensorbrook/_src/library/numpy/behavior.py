@@ -6,11 +6,13 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from tensorbrook._src.core import dtypes
 from tensorbrook._src.core.composite import CompositeTensor
 from tensorbrook._src.core.conversion import is_tensor_like
 from tensorbrook._src.core.tensor import EagerTensor, Operand, Tensor
 from tensorbrook._src.library.numpy import elementwise, indexing, matrices, reductions, shaping
 from tensorbrook._src.library.numpy.promotion import asarray, preferences, promoted
+from tensorbrook._src.state.variable import Variable
 
 Method = Callable[[Any, Any], Any]
 
@@ -23,6 +25,14 @@ _PROMOTING = (
 _PRIVATE_PACKAGE = __name__.partition("library")[0]
 # By name: the operators as they are without the switch.
 _strict: dict[str, Method] = {}
+_assignable_part: Method = Variable.__getitem__
+
+
+def _is_users(frame: Any) -> bool:
+    """Whether an operator was used outside this package. A graph's own frames only pass it on."""
+    while (module := frame.f_globals.get("__name__", "")).startswith(f"{_PRIVATE_PACKAGE}graph."):
+        frame = frame.f_back
+    return not module.startswith(_PRIVATE_PACKAGE)
 
 
 def _for_users(strict: Method, lenient: Method) -> Method:
@@ -32,15 +42,19 @@ def _for_users(strict: Method, lenient: Method) -> Method:
     """
 
     def method(x: Any, y: Any) -> Any:
-        caller = sys._getframe(1).f_globals.get("__name__", "")
         is_dense = is_tensor_like(y) or not isinstance(y, CompositeTensor)
-        return (lenient if is_dense and not caller.startswith(_PRIVATE_PACKAGE) else strict)(x, y)
+        return (lenient if is_dense and _is_users(sys._getframe(1)) else strict)(x, y)
 
     return method
 
 
 def _promoting(strict: Method) -> Method:
     return lambda x, y: strict(x, y) if y is None else strict(*promoted(x, y))
+
+
+def _variable_subscript(variable: Variable, key: Any) -> Tensor:
+    """What basic indices select can still be assigned to."""
+    return (_assignable_part if indexing.is_plain(key) else indexing.subscript)(variable, key)
 
 
 def _one_argument(several: tuple[Any, ...]) -> Any:
@@ -66,7 +80,7 @@ _MEMBERS = {
     "T": property(shaping.transpose),
     "size": property(shaping.size),
     "data": property(asarray),
-    "astype": lambda a, dtype: asarray(a, dtype),
+    "astype": lambda a, dtype: asarray(a, dtypes.float32 if dtype is float else dtype),
     "clip": elementwise.clip,
     "flatten": shaping.flatten,
     "max": reductions.amax,
@@ -102,5 +116,6 @@ def experimental_enable_numpy_behavior(
     for name, strict in _strict.items():
         method = _for_users(strict, lenient[name]) if name in lenient else strict
         setattr(Operand, f"__{name}__", method)
+    Variable.__getitem__ = _variable_subscript  # type: ignore[method-assign,assignment]
     for name, member in _MEMBERS.items():
         setattr(Tensor, name, member)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tensorbrook._src.core import dtypes
-from tensorbrook._src.core.conversion import convert
+from tensorbrook._src.core.conversion import convert, is_tensor_like
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor, rank_of
 from tensorbrook._src.library import creation
@@ -109,8 +109,10 @@ def linspace(
     count = building.index_value(num)
     if isinstance(count, int) and count < 0:
         raise ValueError(f"`num` must not be negative, but is {count}.")
-    ends = promoted(start, stop) if dtype is None else [start, stop]
     is_whole = dtype is not None and result_type(dtype).is_integer
+    if dtype is float and any(map(is_tensor_like, (start, stop))):
+        dtype = None  # The default leaves tensors their own precision.
+    ends = promoted(start, stop) if dtype is None else [start, stop]
     start, stop = (as_inexact(asarray(end, float if is_whole else dtype)) for end in ends)
     intervals = cast(convert(count - 1 if endpoint else count), start.dtype)
     step = ops.SelectV2(count > int(endpoint), (stop - start) / intervals, float("nan"))

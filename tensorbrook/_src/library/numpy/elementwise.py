@@ -98,7 +98,7 @@ def _test(name: str, test: Unary, summary: str, either_part: bool = True) -> Una
 
 
 absolute = _unary("absolute", _absolute, "The magnitude.", asarray)
-fabs = _unary("fabs", _absolute, "The magnitude.", asarray)
+fabs = _unary("fabs", _absolute, "The magnitude, as a float.")
 positive = _unary("positive", asarray, "`+x`.", asarray)
 negative = _unary("negative", elementwise.negative, "`-x`.", asarray)
 square = _unary("square", elementwise.square, "`x * x`.", asarray)

@@ -117,17 +117,27 @@ def _axes_taken(item: Any) -> int:
     return 0 if item is None or item is Ellipsis else 1
 
 
+def _items(key: Any) -> tuple[Any, ...]:
+    is_several = isinstance(key, tuple) or (isinstance(key, list) and any(map(_is_basic, key)))
+    return tuple(key) if is_several else (key,)
+
+
+def is_plain(key: Any) -> bool:
+    """Whether a subscript is one that tensors always take: it holds no array, and no mask."""
+
+    def is_position(item: Any) -> bool:
+        return type(item) is int or (asarray(item).dtype.is_integer and not rank_of(asarray(item)))
+
+    return all(_is_basic(item) or is_position(item) for item in _items(key))
+
+
 def subscript(value: Any, key: Any) -> Tensor:
     """`value[key]` as in NumPy, where integer arrays and masks may be indices too."""
     x = asarray(value)
-    is_several = isinstance(key, tuple) or (isinstance(key, list) and any(map(_is_basic, key)))
-    given = tuple(key) if is_several else (key,)
-    if all(_is_basic(item) or type(item) is int for item in given):
-        return slicing.get_item(x, given)
-    items = [item if _is_basic(item) else _as_index(item) for item in given]
-    arrays = {place: item for place, item in enumerate(items) if isinstance(item, Tensor)}
-    if all(item.dtype.is_integer and rank_of(item) == 0 for item in arrays.values()):
-        return slicing.get_item(x, [i if _is_basic(i) else as_positions(i) for i in items])
+    if is_plain(key):
+        return slicing.get_item(x, key)
+    items = [item if _is_basic(item) else _as_index(item) for item in _items(key)]
+    arrays = [place for place, item in enumerate(items) if isinstance(item, Tensor)]
     spare = static_rank(x) - sum(map(_axes_taken, items))
     if spare < 0:
         raise IndexError(f"There are too many indices for a tensor of shape {x.shape}.")

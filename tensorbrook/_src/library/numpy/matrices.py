@@ -66,7 +66,8 @@ def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
 
 def trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None) -> Tensor:
     """The sum of a diagonal."""
-    return reductions.sum(diagonal(a, offset, axis1, axis2), -1, dtype)
+    line = diagonal(asarray(a, dtype), offset, axis1, axis2)
+    return reductions.sum(line, -1, None if line.dtype.is_bool else line.dtype)
 
 
 def diag(v: Any, k: int = 0) -> Tensor:

@@ -18,15 +18,11 @@ from tensorbrook._src.ops.building import cast
 
 @dataclasses.dataclass
 class Preferences:
-    # Whether Python's floats, and integers that must become floats, are single precision.
+    # Whether Python's floats are single precision.
     float32: bool = False
 
 
 preferences = Preferences()
-
-
-def default_float() -> DType:
-    return dtypes.float32 if preferences.float32 else dtypes.float64
 
 
 def _leaves(value: Any) -> Iterator[Any]:
@@ -112,7 +108,7 @@ def as_inexact(x: Any) -> Tensor:
     """`x` as a tensor, with integers and bools made floats."""
     tensor = asarray(x)
     is_inexact = tensor.dtype.is_floating or tensor.dtype.is_complex
-    return tensor if is_inexact else cast(tensor, default_float())
+    return tensor if is_inexact else cast(tensor, dtypes.float64)
 
 
 def refuse(**arguments: Any) -> None:

@@ -10,9 +10,10 @@ import numpy as np
 from tensorbrook._src.core import dtypes
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.library.numpy.creation import as_shape
-from tensorbrook._src.library.numpy.promotion import asarray, default_float, result_type
-from tensorbrook._src.library.numpy.shaping import broadcast_arrays, broadcast_to, shape
+from tensorbrook._src.library.numpy.promotion import asarray, result_type
+from tensorbrook._src.library.numpy.shaping import broadcast_arrays, broadcast_to
 from tensorbrook._src.library.random import seeds, stateful
+from tensorbrook._src.ops.building import shape_of
 
 
 def seed(s: Any) -> None:
@@ -29,7 +30,7 @@ def _extents(size: Any) -> Tensor:
 
 def standard_normal(size: Any = None) -> Tensor:
     """Normally distributed values, of mean 0 and deviation 1."""
-    return stateful.normal(_extents(size), dtype=default_float())
+    return stateful.normal(_extents(size), dtype=dtypes.float64)
 
 
 def randn(*args: Any) -> Tensor:
@@ -39,9 +40,9 @@ def randn(*args: Any) -> Tensor:
 
 def uniform(low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Tensor:
     """Values spread evenly over [low, high)."""
-    dtype = default_float()
+    dtype = dtypes.float64
     low, high = broadcast_arrays(asarray(low, dtype), asarray(high, dtype))
-    return stateful.uniform(shape(low) if size is None else _extents(size), low, high, dtype)
+    return stateful.uniform(shape_of(low) if size is None else as_shape(size), low, high, dtype)
 
 
 def random(size: Any = None) -> Tensor:

@@ -156,14 +156,20 @@ def _lines(a: Tensor, axis: Any) -> tuple[Tensor, Any]:
     return (ravel(a), axis or 0) if axis is None or rank_of(a) == 0 else (a, axis)
 
 
+def _running(a: Any, axis: Any, dtype: Any) -> tuple[Tensor, Any]:
+    a = asarray(a, dtype)
+    is_narrow = a.dtype.is_bool or (a.dtype.is_integer and a.dtype.size < 8)
+    return _lines(cast(a, dtypes.int64) if is_narrow and dtype is None else a, axis)
+
+
 def cumsum(a: Any, axis: Any = None, dtype: Any = None) -> Tensor:
     """Running sums along an axis, or through all elements."""
-    return ops.Cumsum(*_lines(_accumulating(a, dtype), axis))
+    return ops.Cumsum(*_running(a, axis, dtype))
 
 
 def cumprod(a: Any, axis: Any = None, dtype: Any = None) -> Tensor:
     """Running products along an axis, or through all elements."""
-    return ops.Cumprod(*_lines(_accumulating(a, dtype), axis))
+    return ops.Cumprod(*_running(a, axis, dtype))
 
 
 def argmax(a: Any, axis: Any = None) -> Tensor:

@@ -39,9 +39,9 @@ def along(vector: Tensor, axis: int, x: Tensor) -> Tensor:
     return vector[(..., *[None] * (static_rank(x) - axis_number(axis, x) - 1))]
 
 
-def shape(a: Any) -> Tensor:
-    """The dimensions, as a vector."""
-    return ops.Shape(asarray(a))
+def shape(a: Any) -> shapes.TensorShape:
+    """The static shape."""
+    return asarray(a).shape
 
 
 def ndim(a: Any) -> Any:
@@ -50,9 +50,10 @@ def ndim(a: Any) -> Any:
 
 
 def size(x: Any, axis: Any = None) -> Any:
-    """The number of elements, in all or along an axis: a Python integer if it is known."""
+    """The number of elements, in all or along an axis: a NumPy integer if it is known."""
     x = asarray(x)
-    return building.extent_product(x) if axis is None else building.extent(x, axis_number(axis, x))
+    count = building.extent_product(x) if axis is None else building.extent(x, axis_number(axis, x))
+    return asarray(count, np.int64) if isinstance(count, Tensor) else np.int64(count)
 
 
 def isscalar(num: Any) -> Any:
