@@ -9,7 +9,7 @@ from tests.conformance.running import Run, outcome
 
 
 class Wrapped(tf.__internal__.types.Tensor, tf.__internal__.tracking.Trackable):
-    """Offers what a `keras.Variable` does. That class itself is tied to the real TensorFlow here."""
+    """Offers what a `keras.Variable` does, which in this process is tied to TensorFlow."""
 
     _should_act_as_resource_variable = True
     __hash__ = None

@@ -169,9 +169,7 @@ def _convert_arguments(op: Op, args: Sequence[Any], attrs: dict[str, Any]) -> li
         if arg.type_attr and arg.type_attr not in bound:
             for value in group:
                 if is_tensor_like(value):
-                    bound[arg.type_attr] = as_dtype(
-                        value.dtype
-                    )  # A library's variable may give a name.
+                    bound[arg.type_attr] = as_dtype(value.dtype)  # Keras's variables give a name.
                     break
     flat: list[Tensor] = []
     for arg, group in zip(signature.inputs, groups, strict=True):

@@ -8,13 +8,17 @@ import numpy as np
 
 from tensorbrook._src.core import shapes
 from tensorbrook._src.core.composite import CompositeTensor
-from tensorbrook._src.core.conversion import is_tensor_like
-from tensorbrook._src.core.tensor import EagerTensor, Tensor
+from tensorbrook._src.core.tensor import EagerTensor, Operand, Tensor
 
 
 def is_tensor(x: Any) -> bool:
     """Whether `x` is a tensor, a variable, or a sparse, ragged or sliced tensor."""
-    return is_tensor_like(x) or (isinstance(x, CompositeTensor) and hasattr(x, "values"))
+    if isinstance(x, Operand):
+        return True
+    if isinstance(x, CompositeTensor):
+        return hasattr(x, "values")
+    # Being convertible is not enough: Keras's symbolic tensors have a `__tf_tensor__` that raises.
+    return bool(getattr(x, "is_tensor_like", False))
 
 
 def is_symbolic_tensor(tensor: Any) -> bool:

@@ -21,6 +21,8 @@ FuncGraph = Graph
 class _TensorBase:
     """A base for Keras's variables, which act as tensors through `__tf_tensor__`."""
 
+    is_tensor_like = True
+
 
 def _smart_cond(
     pred: Any, true_fn: Any = None, false_fn: Any = None, name: str | None = None
