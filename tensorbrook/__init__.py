@@ -95,6 +95,8 @@ if TYPE_CHECKING:
         SparseTensorSpec as SparseTensorSpec,
     )
     from tensorbrook._src.core.tensor import Tensor as Tensor
+    from tensorbrook._src.devices.names import DeviceSpec as DeviceSpec
+    from tensorbrook._src.devices.placement import device as device
     from tensorbrook._src.extension.loading import (
         load_library as load_library,
         load_op_library as load_op_library,
@@ -206,7 +208,6 @@ if TYPE_CHECKING:
         assert_less as assert_less,
     )
     from tensorbrook._src.library.debugging.structure import assert_rank as assert_rank
-    from tensorbrook._src.library.devices import DeviceSpec as DeviceSpec, device as device
     from tensorbrook._src.library.differentiation.gradient_tape import GradientTape as GradientTape
     from tensorbrook._src.library.differentiation.symbolic import (
         AggregationMethod as AggregationMethod,

@@ -11,6 +11,20 @@ if TYPE_CHECKING:
         PluginError as PluginError,
         list_plugins as list_plugins,
     )
+    from tensorbrook._src.devices.asynchrony import executor_scope as executor_scope
+    from tensorbrook._src.devices.base import DeviceOp as DeviceOp
+    from tensorbrook._src.devices.executor import Executor as Executor
+    from tensorbrook._src.devices.interface import (
+        CustomDevice as CustomDevice,
+        KernelContext as KernelContext,
+        PluggableDevice as PluggableDevice,
+    )
+    from tensorbrook._src.devices.registration import (
+        debug_info as debug_info,
+        is_custom_device as is_custom_device,
+        register_custom_device as register_custom_device,
+        register_device_type as register_device_type,
+    )
     from tensorbrook._src.extension.loading import load_plugin as load_plugin
     from tensorbrook._src.extension.ops import (
         define_op as define_op,

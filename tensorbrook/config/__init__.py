@@ -5,10 +5,7 @@ from typing import TYPE_CHECKING
 from tensorbrook._src.exports import lazy_exports
 
 if TYPE_CHECKING:
-    from tensorbrook._src.library.devices import (
-        LogicalDevice as LogicalDevice,
-        LogicalDeviceConfiguration as LogicalDeviceConfiguration,
-        PhysicalDevice as PhysicalDevice,
+    from tensorbrook._src.devices.configuration import (
         get_logical_device_configuration as get_logical_device_configuration,
         get_soft_device_placement as get_soft_device_placement,
         get_visible_devices as get_visible_devices,
@@ -17,6 +14,11 @@ if TYPE_CHECKING:
         set_logical_device_configuration as set_logical_device_configuration,
         set_soft_device_placement as set_soft_device_placement,
         set_visible_devices as set_visible_devices,
+    )
+    from tensorbrook._src.devices.names import (
+        LogicalDevice as LogicalDevice,
+        LogicalDeviceConfiguration as LogicalDeviceConfiguration,
+        PhysicalDevice as PhysicalDevice,
     )
     from tensorbrook._src.tracing.function import (
         functions_run_eagerly as functions_run_eagerly,

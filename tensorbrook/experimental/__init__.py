@@ -5,6 +5,10 @@ from typing import TYPE_CHECKING
 from tensorbrook._src.exports import lazy_exports
 
 if TYPE_CHECKING:
+    from tensorbrook._src.devices.asynchrony import (
+        async_clear_error as async_clear_error,
+        async_scope as async_scope,
+    )
     from tensorbrook._src.extension.loading import (
         register_filesystem_plugin as register_filesystem_plugin,
     )

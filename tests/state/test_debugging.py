@@ -171,29 +171,6 @@ def test_logging_placement(capsys):
     assert capsys.readouterr().err == f"Executing op Sin in device {tf.constant(1).device}\n"
 
 
-def test_the_cpu_stands_in_only_under_soft_placement():
-    with tf.device("/GPU:0"):
-        assert tf.ones(1).device.endswith("CPU:0")
-    tf.config.set_soft_device_placement(False)
-    try:
-        with tf.device("/CPU:0"), pytest.raises(tf.errors.InvalidArgumentError):
-            tf.device("/GPU:0").__enter__()
-    finally:
-        tf.config.set_soft_device_placement(True)
-
-
-def test_only_the_cpu_can_be_configured():
-    (cpu,) = tf.config.list_physical_devices()
-    tf.config.set_visible_devices([], "GPU")
-    with pytest.raises(ValueError, match="only device"):
-        tf.config.set_visible_devices([])
-    with pytest.raises(NotImplementedError):
-        tf.config.set_logical_device_configuration(
-            cpu, [tf.config.LogicalDeviceConfiguration()] * 2
-        )
-    assert tf.config.get_visible_devices() == [cpu]
-
-
 def test_settings_reach_the_runtime(monkeypatch):
     monkeypatch.setattr(settings, "thread_count", 0)
     monkeypatch.setattr(settings, "deterministic", False)

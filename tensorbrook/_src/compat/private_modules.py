@@ -15,7 +15,9 @@ _SAVED_MODEL_PARTS = (
 _STAND_INS = {
     "data.experimental.ops.distribute": f"{_KERAS}.batch_size",
     "data.ops.dataset_ops": "tensorbrook._src.data.dataset",
+    "distribute.parallel_device.parallel_device": "tensorbrook._src.devices.parallel",
     "eager.context": f"{_KERAS}.eager_context",
+    "eager.executor": "tensorbrook._src.devices.executor",
     "framework.config": f"{_KERAS}.determinism",
     "framework.convert_to_constants": "tensorbrook._src.compat.v1.convert_to_constants",
     "framework.dtypes": "tensorbrook.dtypes",

@@ -108,7 +108,7 @@ def apply(op: Op, inputs: Sequence[Tensor], attrs: Attrs) -> list[Tensor]:
                 receiver = _placer_of(tensor)
                 break
     if receiver is None:
-        outputs, attrs = _run_kernel(op, inputs, attrs)
+        outputs, attrs = run_kernel(op, inputs, attrs)
     else:
         outputs = receiver.execute(op, inputs, attrs)
         if recorders:
@@ -134,13 +134,17 @@ def _placer_of(tensor: Tensor) -> Placer:
     return tensor._placer
 
 
-def _run_kernel(op: Op, inputs: Any, given: Attrs) -> tuple[list[Tensor], Attrs]:
+def run_kernel(
+    op: Op, inputs: Any, given: Attrs, location: errors.Location | None = None
+) -> tuple[list[Tensor], Attrs]:
+    """The results and the complete attributes. An error names `location`, or the caller's line."""
     values = [tensor._value for tensor in inputs]
     try:
         kernel, attrs, dtypes = op.check(inputs, given)
         result = quiet().run(kernel, *values)
     except KERNEL_ERRORS as error:
-        raise run_time_error(error, op, inputs, errors.user_location()) from error.__cause__
+        location = location or errors.user_location()
+        raise run_time_error(error, op, inputs, location) from error.__cause__
     if op.signature.has_one_output:
         if type(result) is not np.ndarray:
             result = as_value(result, dtypes[0])

@@ -198,7 +198,7 @@ class Dataflow:
             raise NotImplementedError("A device must be given by name, not by a function.")
         if device_name_or_function is None:
             return self.setting(device_name="")
-        spec_class = upper_layer("library.devices").DeviceSpec
+        spec_class = upper_layer("devices.names").DeviceSpec
         given = device_name_or_function
         spec = spec_class.from_string(given) if isinstance(given, str) else given
         merged = spec_class.from_string(self.device_name).make_merged_spec(spec)

@@ -10,7 +10,7 @@ from tensorbrook._src.core.conversion import wrap_constant
 from tensorbrook._src.core.op import Attrs, Effect
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor
-from tensorbrook._src.graph.graph import Graph, Node, SymbolicTensor, current_graph
+from tensorbrook._src.graph.graph import Graph, Node, SymbolicTensor, current_graph, signature_fact
 
 # From the id of a tensor of the original graph to the tensor that stands for it.
 Environment = dict[int, Tensor]
@@ -47,6 +47,22 @@ def replay_nodes(nodes: Iterable[Node], environment: Environment) -> None:
     finally:
         if target:
             target.location, target.device_name = outer_location, outer_device
+
+
+def extract(
+    nodes: Sequence[Node], inputs: Sequence[Tensor], outputs: Sequence[Tensor], name: str
+) -> Graph:
+    """A graph of its own for some nodes, which use only `inputs`, constants and one another."""
+    graph = Graph(name)
+    with graph.as_default():
+        environment: Environment = {
+            id(tensor): graph.add_argument(signature_fact(tensor)) for tensor in inputs
+        }
+        used = {tensor.op: None for node in nodes for tensor in node.inputs}
+        replay_nodes([node for node in used if node.definition is ops.Const], environment)
+        replay_nodes(nodes, environment)
+    graph.outputs = [graph.capture(environment[id(tensor)]) for tensor in outputs]
+    return graph
 
 
 def _replay_node(node: Node, environment: Environment) -> list[Tensor]:

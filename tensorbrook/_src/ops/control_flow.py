@@ -29,7 +29,7 @@ _TOTAL_OPS = ("Placeholder", "Const", "Identity", "Cast", "SelectV2")
 _SPECULATED_ELEMENTS = 4096
 
 
-def _truth(value: Array) -> bool:
+def truth(value: Array) -> bool:
     """A scalar is true unless it is zero or empty text; any other tensor, unless it is empty."""
     return bool(value.size if value.ndim else value)
 
@@ -39,7 +39,7 @@ define(
     "input: T -> output: bool",
     "T: type",
     shape=rules.scalar_shape,
-    kernel=lambda value: np.array(_truth(value)),
+    kernel=lambda value: np.array(truth(value)),
     gradient=no_gradient,
 )
 
@@ -102,7 +102,7 @@ def _inline_if(
     """The branch that is known to be chosen; or else both, if small, so that no call is needed."""
     graphs = then_branch.graph, else_branch.graph
     if (value := static_value(cond)) is not None:
-        return replay(graphs[not _truth(value)], inputs)
+        return replay(graphs[not truth(value)], inputs)
     alike = all(a._dims == b._dims for a, b in zip(*(g.outputs for g in graphs), strict=True))
     if (
         cond._dims != ()
@@ -124,14 +124,14 @@ for _name in ("If", "StatelessIf"):
             inputs, (then_branch, else_branch), Tout, output_shapes
         ),
         kernel=lambda cond, inputs, *, then_branch, else_branch: (
-            then_branch if _truth(cond) else else_branch
+            then_branch if truth(cond) else else_branch
         ).run(inputs),
         expand=_inline_if,
         sparse_gradients=True,
     )
 
 
-def _chosen(index: Array, branches: Sequence[Callee]) -> Callee:
+def chosen_branch(index: Array, branches: Sequence[Callee]) -> Callee:
     """The last branch is the default."""
     position = index.item()
     return branches[position if 0 <= position < len(branches) else -1]
@@ -146,7 +146,7 @@ def _case_shapes(
 
 def _inline_case(index: Tensor, inputs: list[Tensor], *, branches: Sequence[Callee]) -> Any:
     value = static_value(index)
-    return NotImplemented if value is None else replay(_chosen(value, branches).graph, inputs)
+    return NotImplemented if value is None else replay(chosen_branch(value, branches).graph, inputs)
 
 
 for _name in ("Case", "StatelessCase"):
@@ -155,7 +155,7 @@ for _name in ("Case", "StatelessCase"):
         "branch_index: int32, input: Tin -> output: Tout",
         f"{_BRANCH_TYPES}; branches: list(func) >= 1; {_OUTPUT_SHAPES}",
         shape=_case_shapes,
-        kernel=lambda index, inputs, *, branches: _chosen(index, branches).run(inputs),
+        kernel=lambda index, inputs, *, branches: chosen_branch(index, branches).run(inputs),
         expand=_inline_case,
         sparse_gradients=True,
     )
@@ -184,7 +184,7 @@ def _while(values: list[Any], *, cond: Callee, body: Callee) -> list[Any]:
         while values[position]:
             values = step(values)
     else:
-        while _truth(cond.run(values)[0]):
+        while truth(cond.run(values)[0]):
             values = step(values)
     return values
 

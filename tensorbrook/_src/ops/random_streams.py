@@ -14,6 +14,7 @@ from tensorbrook._src.core.facts import Array, Fact
 from tensorbrook._src.core.op import Effect, define, no_gradient
 from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.ops import rules
+from tensorbrook._src.ops.lanes import lane
 from tensorbrook._src.ops.random_bits import DOUBLE_WORD, Philox
 
 _EAGER_STREAMS_KEPT = 8192
@@ -47,24 +48,26 @@ def entropy(bits: int) -> int:
 
 
 class Stream:
-    """Hands out counters, never the same twice. If both seeds are zero, it picks its own."""
+    """Hands out counters, never the same twice. If both seeds are zero, it picks its own.
 
-    __slots__ = ("_epoch", "_next")
-    _next: Philox
+    Each logical device goes through it apart, so that what one draws does not depend on the others.
+    """
+
+    __slots__ = ("_positions",)
 
     def __init__(self) -> None:
-        self._epoch: int | None = None
+        # By the device's index: the epoch in which it began, and its next counter.
+        self._positions: dict[int, tuple[int, Philox]] = {}
 
     def reserve(self, seed: int, seed2: int, blocks: int) -> Philox:
         seeded = bool(seed or seed2)
         with _Shared.lock:
             epoch = _Shared.restarts if seeded else _Shared.forks
-            if epoch != self._epoch:
+            began, start = self._positions.get(lane.index, (None, None))
+            if start is None or began != epoch:
                 key, high = (seed, seed2) if seeded else (entropy(64), entropy(64))
-                self._next = Philox(key & DOUBLE_WORD, (high & DOUBLE_WORD) << 64)
-                self._epoch = epoch
-            start = self._next
-            self._next = start.skip(blocks)
+                start = Philox(key & DOUBLE_WORD, (high & DOUBLE_WORD) << 64)
+            self._positions[lane.index] = epoch, start.skip(blocks)
         return start
 
 

@@ -8,28 +8,14 @@ from typing import Any
 
 from tensorbrook._src.core import dtypes
 from tensorbrook._src.core.facts import Array
-from tensorbrook._src.core.registry import ops
-from tensorbrook._src.graph.graph import Callee, Graph, signature_fact
-from tensorbrook._src.graph.replay import Environment, replay_nodes
+from tensorbrook._src.graph.graph import Callee, Graph
+from tensorbrook._src.graph.replay import extract
 from tensorbrook._src.runtime.interpreter import Interpreter, Task, node_task, picker
 from tensorbrook._src.runtime.native_segment import NativeSegment
-from tensorbrook._src.runtime.partition import Part, Tier, obstacle, partition
+from tensorbrook._src.runtime.partition import Tier, obstacle, partition
 
 # Fewer nodes than this are not worth a function of their own.
 _SMALLEST_DEFERRED = 3
-
-
-def _as_graph(part: Part, name: str) -> Graph:
-    graph = Graph(name)
-    with graph.as_default():
-        environment: Environment = {
-            id(tensor): graph.add_argument(signature_fact(tensor)) for tensor in part.inputs
-        }
-        used = {tensor.op: None for node in part.nodes for tensor in node.inputs}
-        replay_nodes([node for node in used if node.definition is ops.Const], environment)
-        replay_nodes(part.nodes, environment)
-    graph.outputs = [graph.capture(environment[id(tensor)]) for tensor in part.outputs]
-    return graph
 
 
 class Compiled:
@@ -53,7 +39,7 @@ class Compiled:
                     self._report_segment(segment, len(part.nodes))
                     continue
             elif part.tier is Tier.DEFERRED and defer and len(part.nodes) >= _SMALLEST_DEFERRED:
-                callee = defer(_as_graph(part, graph.name))
+                callee = defer(extract(*part[1:], graph.name))
                 tasks.append(Task(lambda *v, run=callee.run: run(v), part.inputs, part.outputs))
                 self._report.append(
                     f"deferred: {len(part.nodes)} ops, compiled when their shapes are known"

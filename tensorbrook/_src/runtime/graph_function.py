@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from tensorbrook._src.core import context, dtypes, profiling, settings, shapes
 from tensorbrook._src.core.facts import Array, Fact, HandleData
 from tensorbrook._src.core.tensor import EagerTensor
+from tensorbrook._src.graph.dataflow import upper_layer
 from tensorbrook._src.graph.graph import Graph
 from tensorbrook._src.graph.text import format_graph
 from tensorbrook._src.passes.pipeline import optimize
@@ -65,6 +66,10 @@ class GraphFunction:
     def run(self, values: Sequence[Any]) -> list[Any]:
         if self._only_runner is not None:
             return self._only_runner(values)
+        if self._tiers is None and self.graph.devices_named:
+            self._only_runner = upper_layer("devices.running").runner_for(self)
+            if self._only_runner is not None:
+                return self._only_runner(values)
         tiers = self._prepared()
         results = tiers.run(values)
         self._only_runner = tiers.only_runner

@@ -81,7 +81,7 @@ class ConcreteFunction:
         self._output_dtypes = [tensor.dtype for tensor in graph.outputs]
         self._captured_values = None
         if all(type(tensor) is EagerTensor for tensor in graph.captures):
-            self._captured_values = _values(graph.captures)
+            self._captured_values = [tensor._value for tensor in graph.captures]  # type: ignore[attr-defined]
 
     @property
     def name(self) -> bytes:
@@ -213,17 +213,16 @@ class ConcreteFunction:
         return result
 
     def explain_leaves(self, leaves: list[Any]) -> str:
-        return self._function.explain(_values(arguments.tensors_of(leaves) + self.graph.captures))
+        from tensorbrook._src.devices import running
+
+        inputs: list[Any] = arguments.tensors_of(leaves) + self.graph.captures
+        for tensor in inputs:
+            if not isinstance(tensor, EagerTensor):
+                raise dispatch.out_of_scope(tensor)
+        return running.explain(self._function, inputs)
 
     def __repr__(self) -> str:
         return f"<ConcreteFunction {self.function_type} at 0x{id(self):X}>"
 
     def __str__(self) -> str:
         return f"ConcreteFunction {self.function_type!r}"
-
-
-def _values(tensors: Sequence[Any]) -> list[Any]:
-    for tensor in tensors:
-        if not isinstance(tensor, EagerTensor):
-            raise dispatch.out_of_scope(tensor)
-    return [tensor._value for tensor in tensors]

@@ -5,6 +5,13 @@ from __future__ import annotations
 import contextlib
 
 from tensorbrook._src.core.context import scoped
+from tensorbrook._src.devices.asynchrony import (
+    async_clear_error as async_clear_error,
+    async_scope as async_scope,
+    async_wait as async_wait,
+    executor_scope as executor_scope,
+)
+from tensorbrook._src.devices.registration import is_custom_device as is_custom_device
 from tensorbrook._src.library.flow.scopes import executing_eagerly as executing_eagerly
 
 
@@ -17,10 +24,6 @@ class _Context:
 
 def context() -> _Context:
     return _Context()
-
-
-def async_wait() -> None:
-    """Returns once every op that was started has run, which each has by the time it returns."""
 
 
 def eager_mode() -> contextlib.AbstractContextManager[None]:

@@ -13,13 +13,16 @@ from tensorbrook._src.core.api import api
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor
+from tensorbrook._src.devices import placement
 from tensorbrook._src.graph.graph import Node, current_graph
-from tensorbrook._src.library import devices, printing, python_functions
+from tensorbrook._src.library import printing, python_functions
 from tensorbrook._src.library.debugging import assertions, structure
 from tensorbrook._src.library.differentiation import symbolic
 from tensorbrook._src.library.flow import branches, loops, scopes
 
-device = respelled(devices.device, "device_name_or_function", device_name_or_function="device_name")
+device = respelled(
+    placement.device, "device_name_or_function", device_name_or_function="device_name"
+)
 py_func = respelled(python_functions.numpy_function, "func, inp, Tout, stateful=True, name=None")
 tuple = respelled(scopes.tuple, "tensors, name=None, control_inputs=None")
 hessians = respelled(
@@ -49,7 +52,9 @@ def gradients(
 def colocate_with(op: Any, ignore_existing: bool = False) -> contextlib.AbstractContextManager[Any]:
     """Puts the ops of a `with` block on the device of `op`."""
     graph = current_graph()
-    return contextlib.nullcontext() if graph is None else graph.colocate_with(op, ignore_existing)
+    if graph is None or graph.building_function:
+        return placement.colocate_with(op, ignore_existing)
+    return graph.colocate_with(op, ignore_existing)
 
 
 def cond(

@@ -1,0 +1,1 @@
+"""Where eager ops and functions run: logical CPUs, custom and pluggable devices, executors."""
