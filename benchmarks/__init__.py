@@ -1,1 +1,1 @@
-"""Times tensorbrook against TensorFlow, JAX and PyTorch. See `python -m benchmarks --help`."""
+"""Times tensorbrook against TensorFlow and its peers. See `python -m benchmarks --help`."""

@@ -1,13 +1,17 @@
 """Measurements as Markdown tables."""
 
-import math
 import statistics
 from typing import NamedTuple
 
 from benchmarks.processes import Measurement
 from benchmarks.workloads import SUBJECT, Workload
 
-_RESULT_TOLERANCE = 1e-3
+_RESULT_TOLERANCE = 1e-3  # As a part of the largest result.
+
+
+def median(runs, field="seconds"):
+    values = [getattr(measurement, field) for measurement in runs]
+    return None if None in values else statistics.median(values)
 
 
 class Outcome(NamedTuple):
@@ -23,22 +27,28 @@ class Outcome(NamedTuple):
         }
         return self.workload.title.format(**texts)
 
+    @property
+    def is_compared(self):
+        return SUBJECT in self.rounds and len(self.rounds) > 1
+
     def median(self, engine, field="seconds"):
-        values = [getattr(measurement, field) for measurement in self.rounds[engine]]
-        return None if None in values else statistics.median(values)
+        return median(self.rounds[engine], field)
+
+    def fastest(self, prefix=""):
+        """Of the engines besides tensorbrook; None if there is none whose name starts so."""
+        others = [name for name in self.rounds if name != SUBJECT and name.startswith(prefix)]
+        return min(others, key=self.median, default=None)
 
     def disagreements(self):
-        """Each engine whose losses are not those of the first."""
-        runs = [(engine, runs[0].results) for engine, runs in self.rounds.items()]
-        first, reference = runs[0]
-        return [
-            f"{self.title}: {engine} gives {results}, but {first} gives {reference}"
-            for engine, results in runs
-            if not all(
-                math.isclose(a, b, rel_tol=_RESULT_TOLERANCE)
-                for a, b in zip(results, reference, strict=True)
-            )
-        ]
+        """Each engine whose answers are not those of the first."""
+        (first, reference), *others = ((key, runs[0].results) for key, runs in self.rounds.items())
+        limit = _RESULT_TOLERANCE * max(map(abs, reference), default=0)
+        lines = []
+        for engine, results in others:
+            pairs = zip(results, reference, strict=True)
+            if wrong := next(((a, b) for a, b in pairs if not abs(a - b) <= limit), None):
+                lines.append(f"{self.title}: {engine} gives {wrong[0]}, but {first} {wrong[1]}")
+        return lines
 
 
 def format_seconds(seconds):
@@ -48,37 +58,41 @@ def format_seconds(seconds):
     return f"{float(f'{seconds * scale:.3g}'):g} {unit}"
 
 
-def _table(header, rows):
-    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+def verdict(passed):
+    return "pass" if passed else "miss"
+
+
+def table_row(cells):
+    return f"| {' | '.join(cells)} |"
+
+
+def table(header, rows):
+    return "\n".join(map(table_row, [header, ["---"] * len(header), *rows]))
 
 
 def _summary_row(outcome):
-    workload, ours = outcome.workload, outcome.median(SUBJECT)
-    others = [engine for engine in outcome.rounds if engine != SUBJECT]
-    peer = min(others, key=outcome.median)
-    tensorflow = [outcome.median(engine) for engine in others if engine.startswith("tensorflow")]
-    ratio = outcome.median(peer) / ours
-    bar, passed = f"{workload.speedup}x", ratio >= workload.speedup
+    workload, peer, tensorflow = outcome.workload, outcome.fastest(), outcome.fastest("tensorflow")
+    ours, ratio = outcome.median(SUBJECT), outcome.median(peer) / outcome.median(SUBJECT)
+    bar, result = f"{workload.speedup}x", verdict(ratio >= workload.speedup)
     megabytes = outcome.median(SUBJECT, "megabytes")
     if workload.memory:
         limit = outcome.median(peer, "megabytes") if workload.memory == "peer" else workload.memory
-        bar, passed = f"{bar}, {limit:.0f} MB", passed and megabytes <= limit
+        bar, result = f"{bar}, {limit:.0f} MB", f"{result}, {verdict(megabytes <= limit)}"
     return [
         outcome.title,
         format_seconds(ours) + (f", {megabytes:.0f} MB" if workload.memory else ""),
-        format_seconds(min(tensorflow, default=None)),
+        format_seconds(tensorflow and outcome.median(tensorflow)),
         f"{peer} {format_seconds(outcome.median(peer))}",
         f"{ratio:.2f}x",
         bar,
-        "results differ" if outcome.disagreements() else "pass" if passed else "miss",
+        "results differ" if outcome.disagreements() else result,
     ]
 
 
 def summary(outcomes):
     """One row for each workload that ran on tensorbrook and on another engine."""
     header = ["Workload", SUBJECT, "TensorFlow, at best", "Fastest other", "Speed-up", "Bar", ""]
-    compared = [each for each in outcomes if SUBJECT in each.rounds and len(each.rounds) > 1]
-    return _table(header, map(_summary_row, compared))
+    return table(header, [_summary_row(each) for each in outcomes if each.is_compared])
 
 
 def details(outcomes):
@@ -96,4 +110,4 @@ def details(outcomes):
                     f"{outcome.median(engine, 'megabytes'):.0f} MB",
                 ]
             )
-    return _table(["Workload", "Engine", "Median", "Rounds", "First call", "Peak memory"], rows)
+    return table(["Workload", "Engine", "Median", "Rounds", "First call", "Peak memory"], rows)

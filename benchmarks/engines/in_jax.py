@@ -45,7 +45,20 @@ def transformer(weights, ids, sizes):
     return dense(weights, "head", norm(weights, "norm", x))
 
 
-MODELS = {"mlp": mlp, "transformer": transformer}
+def lstm(weights, x, sizes):
+    def advance(carried, from_input):
+        state, memory = carried
+        admit, keep, update, emit = jnp.split(from_input + state @ weights["state.matrix"], 4, -1)
+        memory = jax.nn.sigmoid(keep) * memory + jax.nn.sigmoid(admit) * jnp.tanh(update)
+        state = jax.nn.sigmoid(emit) * jnp.tanh(memory)
+        return (state, memory), state
+
+    zeros = jnp.zeros((len(x), sizes["width"]))
+    _, outputs = jax.lax.scan(advance, (zeros, zeros), dense(weights, "input", x.swapaxes(0, 1)))
+    return dense(weights, "head", outputs.mean(0))
+
+
+MODELS = {"mlp": mlp, "transformer": transformer, "lstm": lstm}
 
 
 def adam(state, gradients):

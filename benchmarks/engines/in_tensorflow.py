@@ -9,7 +9,9 @@ from benchmarks.problems import (
     BETA_2,
     LEARNING_RATE,
     NORM_EPSILON,
+    NORM_MOMENTUM,
     batch_order,
+    is_trained,
 )
 
 
@@ -52,7 +54,45 @@ def transformer(weights, ids, sizes):
     return dense(weights, "head", norm(weights, "norm", x))
 
 
-MODELS = {"mlp": mlp, "transformer": transformer}
+def convolve_and_norm(weights, name, x, stride=1):
+    x = tf.nn.conv2d(x, weights[f"{name}.filter"], stride, "SAME")
+    mean, variance = tf.nn.moments(x, axes=[0, 1, 2])
+    for moving, value in [("moving_mean", mean), ("moving_variance", variance)]:
+        average = weights[f"{name}.{moving}"]
+        average.assign(NORM_MOMENTUM * average + (1 - NORM_MOMENTUM) * value)
+    gain, bias = weights[f"{name}.gain"], weights[f"{name}.bias"]
+    return tf.nn.batch_normalization(x, mean, variance, bias, gain, NORM_EPSILON)
+
+
+def convnet(weights, x, sizes):
+    x = tf.nn.relu(convolve_and_norm(weights, "stem", x))
+    for block in range(len(sizes["widths"])):
+        stride = 2 if block else 1
+        hidden = tf.nn.relu(convolve_and_norm(weights, f"{block}.first", x, stride))
+        shortcut = convolve_and_norm(weights, f"{block}.shortcut", x, stride) if block else x
+        x = tf.nn.relu(convolve_and_norm(weights, f"{block}.second", hidden) + shortcut)
+    return dense(weights, "head", tf.reduce_mean(x, axis=[1, 2]))
+
+
+def lstm(weights, x, sizes):
+    sequence = tf.transpose(x, [1, 0, 2])
+
+    def advance(time, state, memory, outputs):
+        gates = dense(weights, "input", sequence[time]) + state @ weights["state.matrix"]
+        admit, keep, update, emit = tf.split(gates, 4, axis=-1)
+        memory = tf.sigmoid(keep) * memory + tf.sigmoid(admit) * tf.tanh(update)
+        state = tf.sigmoid(emit) * tf.tanh(memory)
+        return time + 1, state, memory, outputs.write(time, state)
+
+    steps, zeros = sizes["steps"], tf.zeros([x.shape[0], sizes["width"]])
+    start = 0, zeros, zeros, tf.TensorArray(tf.float32, steps, element_shape=zeros.shape)
+    *_, outputs = tf.while_loop(
+        lambda time, *_: time < steps, advance, start, maximum_iterations=steps
+    )
+    return dense(weights, "head", tf.reduce_mean(outputs.stack(), axis=0))
+
+
+MODELS = {"mlp": mlp, "transformer": transformer, "convnet": convnet, "lstm": lstm}
 
 
 class Adam:
@@ -91,7 +131,7 @@ class Engine:
     def train(self, task, problem, sizes):
         model = MODELS[task]
         weights = {name: tf.Variable(array) for name, array in problem.weights.items()}
-        variables = list(weights.values())
+        variables = [variable for name, variable in weights.items() if is_trained(name)]
         optimizer = Adam(variables)
         batches = batch_order([(tf.constant(x), tf.constant(y)) for x, y in problem.batches])
 
@@ -104,3 +144,8 @@ class Engine:
             return loss
 
         return lambda: step(*next(batches))
+
+    def infer(self, path, *inputs):
+        model = tf.saved_model.load(path)
+        batches = batch_order(tf.nest.map_structure(tf.constant, inputs))
+        return lambda: model.signatures["serving_default"](**next(batches))["output_0"].numpy()
