@@ -29,9 +29,12 @@ def _as_array(name: str, output: Any) -> Array:
     return np.asarray(output, np.float32 if output.dtype is dtypes.bfloat16 else None)
 
 
+def as_tensors(model: Runnable, feeds: Mapping[str, Any]) -> dict[str, Tensor]:
+    return {name: convert(feeds[name], spec.dtype) for name, spec in model.inputs.items()}
+
+
 def _call(model: Runnable, feeds: Mapping[str, Any]) -> Arrays:
-    tensors = {name: convert(feeds[name], spec.dtype) for name, spec in model.inputs.items()}
-    outputs = model.function(**tensors)
+    outputs = model.function(**as_tensors(model, feeds))
     return {
         name: _as_array(name, outputs[name])
         for name in sorted(outputs)
@@ -39,7 +42,7 @@ def _call(model: Runnable, feeds: Mapping[str, Any]) -> Arrays:
     }
 
 
-def _rows(column: Any, rows: slice = slice(None)) -> Any:
+def rows_of(column: Any, rows: slice = slice(None)) -> Any:
     return column[rows] if column.shape else column
 
 
@@ -63,7 +66,7 @@ def _in_batches(
     model: Runnable, columns: Mapping[str, Any], split: list[str], size: int
 ) -> Arrays | None:
     """None if the outputs turn out not to have one row for each row of the inputs."""
-    whole = {name: _rows(column) for name, column in columns.items() if name not in split}
+    whole = {name: rows_of(column) for name, column in columns.items() if name not in split}
     parts = []
     for rows in _ranges(columns[split[0]].shape[0], size):
         parts.append(_call(model, whole | {name: columns[name][rows] for name in split}))
@@ -74,7 +77,7 @@ def _in_batches(
 
 def _one_by_one(model: Runnable, columns: Mapping[str, Any], split: list[str]) -> Arrays:
     """For a model without a batch dimension. The outputs get one."""
-    whole = {name: _rows(column) for name, column in columns.items() if name not in split}
+    whole = {name: rows_of(column) for name, column in columns.items() if name not in split}
     parts = [
         _call(model, whole | {name: columns[name][rows][0, ...] for name in split})
         for rows in _ranges(columns[split[0]].shape[0], 1)
@@ -107,7 +110,7 @@ def run(model: Runnable, columns: Mapping[str, Any], batch_size: int, has_rows: 
         # Of several inputs, one may be a matrix that only happens to have as many rows.
         with contextlib.suppress(*[errors.InvalidArgumentError] * (len(split) > 1)):
             outputs = _in_batches(model, columns, split, batch_size)
-    return outputs or _call(model, {name: _rows(column) for name, column in columns.items()})
+    return outputs or _call(model, {name: rows_of(column) for name, column in columns.items()})
 
 
 def _run_misfits(

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import importlib
+import itertools
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tensorbrook._src.cli import run
@@ -30,19 +32,29 @@ def main(argv: Sequence[str] | None = None) -> None:
     )
     runner.add_argument("-m", action="store_true", help="PROGRAM is a module, as for python -m")
     runner.add_argument("program", metavar="PROGRAM", help="a script; the rest is its arguments")
-    file_commands = {"inspect": _add_inspect(commands), "predict": _add_predict(commands)}
+    file_commands = {
+        "inspect": _add_inspect(commands),
+        "predict": _add_predict(commands),
+        "profile": _add_profile(commands),
+    }
     argv = sys.argv[1:] if argv is None else argv
+    if argv and argv[0] == "profile" and (end := _end_of_program(argv)):
+        _profile_program(file_commands["profile"], argv[1:end], argv[end:])
+        return
     if argv and argv[0] in file_commands:
         _run_on_files(argv[0], file_commands[argv[0]].parse_intermixed_args(argv[1:]))
         return
     own, passed_on = _split(argv)
     options = parser.parse_args(own)
-    if options.m:
-        run.run_module(options.program, passed_on)
-    elif os.path.exists(options.program):
-        run.run_script(options.program, passed_on)
-    else:
-        runner.error(f"there is no file {options.program!r}; to run a module, use -m")
+    _launcher(runner, options.program, options.m, passed_on)()
+
+
+def _launcher(
+    parser: argparse.ArgumentParser, program: str, is_module: bool, arguments: Sequence[str]
+) -> Callable[[], None]:
+    if not is_module and not os.path.exists(program):
+        parser.error(f"there is no file {program!r}; to run a module, use -m")
+    return functools.partial(run.run_module if is_module else run.run_script, program, arguments)
 
 
 def _add_model_choice(parser: argparse.ArgumentParser, verb: str) -> None:
@@ -72,34 +84,19 @@ def _add_inspect(commands: Any) -> argparse.ArgumentParser:
     return parser
 
 
-def _batch_size(text: str) -> int:
+def _whole_number(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"expected a whole number from 0 up, not {text!r}")
     return int(text)
 
 
-def _add_predict(commands: Any) -> argparse.ArgumentParser:
-    summary = "run a SavedModel or a frozen graph on arrays, images or JSON"
-    parser: argparse.ArgumentParser = commands.add_parser(
-        "predict", help=summary, description=summary
-    )
-    parser.add_argument("model", metavar="MODEL", help="a SavedModel's folder, or a graph's file")
+def _add_model_inputs(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "inputs",
         metavar="[NAME=]INPUT",
         nargs="*",
         help="a .npy or .npz file, an image, a folder of images, or a request in TensorFlow "
         "Serving's JSON (a .json file, or - for standard input)",
-    )
-    parser.add_argument(
-        "-o", "--output", metavar="FILE", help="a .npz or .json file (default: print JSON)"
-    )
-    parser.add_argument(
-        "--batch-size",
-        type=_batch_size,
-        default=32,
-        metavar="N",
-        help="rows to run at a time (default: %(default)s); 0 runs all at once",
     )
     parser.add_argument(
         "--fetch",
@@ -116,8 +113,76 @@ def _add_predict(commands: Any) -> argparse.ArgumentParser:
         help="the values of pixels for a floating-point input (default: 0 1)",
     )
     _add_model_choice(parser, "run")
+
+
+def _add_predict(commands: Any) -> argparse.ArgumentParser:
+    summary = "run a SavedModel or a frozen graph on arrays, images or JSON"
+    parser: argparse.ArgumentParser = commands.add_parser(
+        "predict", help=summary, description=summary
+    )
+    parser.add_argument("model", metavar="MODEL", help="a SavedModel's folder, or a graph's file")
+    _add_model_inputs(parser)
+    parser.add_argument(
+        "-o", "--output", metavar="FILE", help="a .npz or .json file (default: print JSON)"
+    )
+    parser.add_argument(
+        "--batch-size",
+        type=_whole_number,
+        default=32,
+        metavar="N",
+        help="rows to run at a time (default: %(default)s); 0 runs all at once",
+    )
     parser.set_defaults(module="prediction")
     return parser
+
+
+def _add_profile(commands: Any) -> argparse.ArgumentParser:
+    summary = "show where the time of a model or a program goes"
+    parser: argparse.ArgumentParser = commands.add_parser(
+        "profile",
+        help=summary,
+        description=f"{summary}. A model's inputs that are not given are made up.",
+        usage="%(prog)s [OPTION ...] MODEL [[NAME=]INPUT ...]\n"
+        "       %(prog)s [--trace FILE] [--top N] (SCRIPT.py | -m MODULE) [ARGUMENT ...]",
+    )
+    parser.add_argument(
+        "model", metavar="MODEL", help="a SavedModel's folder, a graph's file, or a script"
+    )
+    parser.add_argument("-m", action="store_true", help="run a module, as python -m does")
+    parser.add_argument(
+        "--trace", metavar="FILE", help="also write a trace for Perfetto (.json or .json.gz)"
+    )
+    for option, default, text in [
+        ("--top", 20, "rows in each table (default: 20); 0 shows all"),
+        ("--calls", 0, "calls of a model to measure (default: a second's worth)"),
+        ("--batch-size", 1, "rows of the inputs that are made up (default: 1)"),
+    ]:
+        parser.add_argument(option, type=_whole_number, default=default, metavar="N", help=text)
+    _add_model_inputs(parser)
+    parser.set_defaults(module="profile")
+    return parser
+
+
+def _end_of_program(argv: Sequence[str]) -> int | None:
+    """Where a program's own arguments begin; None if the command names no program."""
+    pairs = enumerate(itertools.pairwise(argv), 2)
+    return next((at for at, (last, word) in pairs if last == "-m" or word.endswith(".py")), None)
+
+
+def _profile_program(
+    parser: argparse.ArgumentParser, own: Sequence[str], arguments: Sequence[str]
+) -> None:
+    from tensorbrook._src.cli import profile
+
+    options = parser.parse_args(own)
+    for name in ["inputs", "calls", "batch_size", "fetch", "pixel_range", "signature", "tags"]:
+        if getattr(options, name) not in (parser.get_default(name), []):
+            parser.error(f"a program takes no {name.replace('_', ' ')}; that is for a model")
+    try:
+        profile.check_options(options)
+    except ValueError as error:
+        parser.error(str(error))
+    profile.profile_program(_launcher(parser, options.model, options.m, arguments), options)
 
 
 def _run_on_files(command: str, options: argparse.Namespace) -> None:

@@ -16,16 +16,14 @@ from tensorbrook._src.core.facts import Array
 from tensorbrook._src.formats import atomic, filesystems, gfile
 
 
-def _check_destination(path: str) -> None:
+def check_folder_of(path: str) -> None:
     """Fails before the work is done, instead of after."""
-    if not path.lower().endswith((".npz", ".json")):
-        raise ValueError(f"--output must end in .npz or .json, but is {path}")
     folder = os.path.dirname(path)
     if folder and filesystems.local_path(path) is not None and not gfile.isdir(folder):
         raise ValueError(f"there is no folder {folder} to write to")
 
 
-def _open(options: argparse.Namespace, given: Given) -> runnables.Runnable:
+def open_model(options: argparse.Namespace, given: Given) -> runnables.Runnable:
     source, signature = sources.recognise(options.model), options.signature or given.signature
     if source.kind != sources.SAVED_MODEL:
         if options.signature or options.tags:
@@ -54,9 +52,11 @@ def _as_npz(outputs: Mapping[str, Array]) -> bytes:
 
 def main(options: argparse.Namespace) -> None:
     if options.output:
-        _check_destination(options.output)
+        if not options.output.lower().endswith((".npz", ".json")):
+            raise ValueError(f"--output must end in .npz or .json, but is {options.output}")
+        check_folder_of(options.output)
     given = Given(options.inputs)
-    model = _open(options, given)
+    model = open_model(options, given)
     columns = given.columns(model.inputs, options.pixel_range)
     has_rows = given.instance_count is not None or bool(given.image_paths)
     outputs = batches.run(model, columns, options.batch_size, has_rows)

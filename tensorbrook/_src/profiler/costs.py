@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -26,10 +27,7 @@ def _product(inputs: Sequence[Array], output: Array, attrs: Attrs) -> int:
 
 
 def _einsum(inputs: Sequence[Array], output: Array, attrs: Attrs) -> int:
-    equation = attrs["equation"]
-    terms, _, result = (equation.decode() if isinstance(equation, bytes) else equation).partition(
-        "->"
-    )
+    terms, _, result = os.fsdecode(attrs["equation"]).partition("->")
     summed = {}
     for term, array in zip(terms.split(","), inputs, strict=True):
         before, _, after = term.partition("...")
@@ -67,10 +65,12 @@ def _arrays(values: Sequence[Any]) -> list[Any]:
 
 
 def _bytes_moved(op: Op, inputs: Sequence[Array], outputs: Sequence[Array]) -> int:
+    passed_on = set(map(id, inputs))
+    largest = max(inputs, key=np.size, default=None)
     written = sum(
         output.nbytes
         for output in outputs
-        if not any(np.may_share_memory(output, given) for given in inputs)
+        if id(output) not in passed_on and not np.may_share_memory(output, largest)
     )
     if op.name in _SELECTIONS:
         return 2 * written

@@ -19,7 +19,7 @@ from tensorbrook._src.runtime import thread_pool
 _SUMS = 12
 _ROUNDS = 4_000_000
 _STREAMED_BYTES = 128 << 20
-_ATTEMPTS = 4
+_ATTEMPTS = 6
 
 
 class Peak(NamedTuple):

@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator, Mapping
 from time import perf_counter_ns
 from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
+
 from tensorbrook._src.core import errors, profiling, registry
 from tensorbrook._src.core.op import Attrs, Op
 from tensorbrook._src.core.profiling import Kind, Work
@@ -50,6 +52,7 @@ class Timeline:
         self.totals: dict[Work | str, Total] = collections.defaultdict(Total)
         # All the time that has been given to some work, so that none is given twice.
         self.counted = 0
+        self.overhead = 0  # The part of that which was spent on counting.
         self.enclosing: Kind | None = None
 
 
@@ -61,6 +64,10 @@ def peak_memory() -> int:
 
     unit = 1 if sys.platform == "darwin" else 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+
+
+def _form(value: Any) -> Any:
+    return (value.shape, value.itemsize) if type(value) is np.ndarray else None
 
 
 def _rebind_eager_kernels() -> None:
@@ -79,6 +86,7 @@ class Recording:
         self.timelines: list[Timeline] = []
         self.memory = [(self.start, peak_memory())]
         self.largest_arena = self.event_count = 0
+        self._work_by_form: dict[tuple[Any, ...], Work] = {}
         self._local = threading.local()
         self.first_timeline = self._timeline()
 
@@ -129,9 +137,12 @@ class Recording:
     def _add_work(self, timeline: Timeline, work: Work, start: int, end: int, inner: int) -> None:
         if inner:  # The work inside has reported the arithmetic and the traffic.
             work = work._replace(flops=0, bytes=0)
-        timeline.counted += end - start - inner
-        if self._keep(timeline, work, start, end):
+        is_kept = self._keep(timeline, work, start, end)
+        if is_kept:
             timeline.totals[work].add(1, end - start - inner)
+        now = perf_counter_ns()
+        timeline.counted += now - start - inner
+        timeline.overhead += (now - end) * is_kept
 
     @contextlib.contextmanager
     def timing(self, work: Work) -> Iterator[None]:
@@ -147,8 +158,6 @@ class Recording:
     def timed(
         self, kernel: Callable[..., Any], op: Op, attrs: Attrs, kind: Kind
     ) -> Callable[..., Any]:
-        known: dict[tuple[Any, ...], Work] = {}
-
         def timed_kernel(*values: Any) -> Any:
             if not self.is_on:  # Another thread has kept it past the end.
                 return kernel(*values)
@@ -161,10 +170,10 @@ class Recording:
                 result = kernel(*values)
             finally:
                 end, timeline.enclosing = perf_counter_ns(), enclosing
-            key = actual, *[getattr(value, "shape", None) for value in (*values, result)]
-            if key not in known:
-                known[key] = costs.work_of(op, attrs, actual, values, result)
-            self._add_work(timeline, known[key], start, end, timeline.counted - counted)
+            key = op, actual, *map(_form, values), _form(result)
+            if (work := self._work_by_form.get(key)) is None:
+                work = self._work_by_form[key] = costs.work_of(op, attrs, actual, values, result)
+            self._add_work(timeline, work, start, end, timeline.counted - counted)
             return result
 
         return timed_kernel

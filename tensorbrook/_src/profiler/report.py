@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from tensorbrook._src.core import settings
 from tensorbrook._src.core.profiling import Kind, Work
-from tensorbrook._src.profiler.recording import MOST_EVENTS, Recording, Total
+from tensorbrook._src.profiler.recording import Recording, Total
 
 if TYPE_CHECKING:
     from tensorbrook._src.profiler.peak import Peak
@@ -136,8 +136,9 @@ def _heading(recording: Recording, peak: Peak | None, repeats: int) -> Iterable[
             f"Peak of this machine, on {peak.threads} thread(s): {peak.flops / 1e9:.0f} GFLOP/s in "
             f"float32, {peak.bytes / 1e9:.1f} GB/s through memory"
         )
-    if recording.event_count > MOST_EVENTS:
-        yield f"The trace holds the first {MOST_EVENTS:,} of {recording.event_count:,} events"
+    kept = sum(len(timeline.events) for timeline in recording.timelines)
+    if kept < recording.event_count:
+        yield f"The trace holds the first {kept:,} of {recording.event_count:,} events"
 
 
 def format_report(recording: Recording, top: int = 20, repeats: int = 1) -> str:
@@ -145,11 +146,11 @@ def format_report(recording: Recording, top: int = 20, repeats: int = 1) -> str:
     peak, elapsed = _peak(), recording.end - recording.start
     kinds, ops, kernels, marks = _grouped(recording.totals())
     # Threads overlap, so only one of them can say what is left over.
-    own = sum(
-        total.nanoseconds
-        for what, total in recording.first_timeline.totals.copy().items()
-        if isinstance(what, Work)
+    first = recording.first_timeline
+    own = first.overhead + sum(
+        total.nanoseconds for what, total in first.totals.copy().items() if isinstance(what, Work)
     )
+    kinds["the profiler"].nanoseconds = sum(each.overhead for each in recording.timelines)
     kinds["the rest: Python, dispatch and waiting"].nanoseconds = max(elapsed - own, 0)
     tables = _Tables(elapsed, peak, top, repeats)
     parts = ["\n".join(_heading(recording, peak, repeats)), tables.table("where", kinds, False)]
