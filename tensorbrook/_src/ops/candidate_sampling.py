@@ -16,6 +16,7 @@ from tensorbrook._src.core.op import Effect, Rule, define, no_gradient
 from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.ops import rules
 from tensorbrook._src.ops.gather import check_indices
+from tensorbrook._src.ops.lanes import lane
 from tensorbrook._src.ops.random_bits import Philox
 from tensorbrook._src.ops.random_sampling import full_integers, to_uniform, uniform
 from tensorbrook._src.ops.random_streams import Stream, stream_of
@@ -222,9 +223,9 @@ class LearningStream(Stream):
     counts: Array | None = None
 
     def reserve(self, seed: int, seed2: int, blocks: int) -> Philox:
-        epoch = self._epoch
+        epoch, _ = self._positions.get(lane.index, (None, None))
         source = super().reserve(seed, seed2, blocks)
-        if self._epoch != epoch:
+        if self._positions[lane.index][0] != epoch:
             self.counts = None
         return source
 

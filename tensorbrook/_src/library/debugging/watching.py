@@ -12,7 +12,7 @@ from typing import Any
 from tensorbrook._src.core import dispatch, errors
 from tensorbrook._src.core.context import local
 from tensorbrook._src.core.op import Attrs, Op
-from tensorbrook._src.core.tensor import CPU_DEVICE, EagerTensor, Tensor, static_value
+from tensorbrook._src.core.tensor import CPU_DEVICE, EagerTensor, Tensor
 from tensorbrook._src.ops.printing import non_finite_kinds
 
 _filters_tracebacks = True
@@ -48,16 +48,24 @@ class Watcher:
 
 def _require_finite(op: Op, inputs: Sequence[Tensor], outputs: Sequence[Tensor], _: Attrs) -> None:
     for position, output in enumerate(outputs):
-        is_float = type(output) is EagerTensor and output.dtype.is_floating
-        if is_float and (kinds := non_finite_kinds(static_value(output))):
+        if not isinstance(output, EagerTensor) or not output.dtype.is_floating:
+            continue
+        try:
+            kinds = non_finite_kinds(output._value)
+        except errors.UnimplementedError:  # A parallel tensor has no one value.
+            continue
+        if kinds:
             error = errors.invalid_argument(f"Detected {kinds} values in output {position}")
             raise dispatch.run_time_error(error, op, inputs, errors.user_location())
 
 
+def _log_placement(op: Op, inputs: Sequence[Tensor], outputs: Sequence[Tensor], _: Attrs) -> None:
+    device = next((tensor.device for tensor in (*outputs, *inputs)), CPU_DEVICE)
+    print(f"Executing op {op.name} in device {device}", file=sys.stderr)
+
+
 _numerics = Watcher(_require_finite)
-_placement = Watcher(
-    lambda op, *_: print(f"Executing op {op.name} in device {CPU_DEVICE}", file=sys.stderr)
-)
+_placement = Watcher(_log_placement)
 
 
 def enable_check_numerics(stack_height_limit: int = 30, path_length_limit: int = 50) -> None:
