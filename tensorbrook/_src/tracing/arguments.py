@@ -13,7 +13,7 @@ import numpy as np
 
 from tensorbrook._src.core import dtypes, nest
 from tensorbrook._src.core.composite import CompositeTensor, TensorSpec, TypeSpec
-from tensorbrook._src.core.conversion import convert
+from tensorbrook._src.core.conversion import convert, is_tensor_like
 from tensorbrook._src.core.facts import Fact, HandleData
 from tensorbrook._src.core.shapes import as_dims
 from tensorbrook._src.core.tensor import EagerTensor, Tensor
@@ -49,6 +49,8 @@ class ObjectKey:
         a, b = self.target(), other.target()
         if a is b:
             return a is not None
+        if is_tensor_like(a):  # Such as a Keras variable, whose `==` is an op.
+            return False
         # Objects that hold arrays compare elementwise, which says nothing here.
         try:
             return type(a) is type(b) and (a == b) is True

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -49,6 +50,9 @@ def result_builder(structure: Any) -> Callable[[list[Tensor]], Any]:
         return lambda outputs: outputs[0]
     if type(structure) in (tuple, list) and all(isinstance(item, Tensor) for item in structure):
         return type(structure)
+    if type(structure) is dict and all(isinstance(item, Tensor) for item in structure.values()):
+        positions = nest.fill(structure, itertools.count()).items()
+        return lambda outputs: {key: outputs[position] for key, position in positions}
     present = [leaf is not None for leaf in nest.flatten(structure, expand_composites=True)]
 
     def build(outputs: list[Tensor]) -> Any:
