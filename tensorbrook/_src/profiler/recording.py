@@ -15,7 +15,7 @@ import numpy as np
 from tensorbrook._src.core import errors, profiling, registry
 from tensorbrook._src.core.op import Attrs, Op
 from tensorbrook._src.core.profiling import Kind, Work
-from tensorbrook._src.profiler import costs
+from tensorbrook._src.profiler import op_work
 
 # Past this, work is still counted, but is left out of the trace.
 MOST_EVENTS = 500_000
@@ -172,7 +172,7 @@ class Recording:
                 end, timeline.enclosing = perf_counter_ns(), enclosing
             key = op, actual, *map(_form, values), _form(result)
             if (work := self._work_by_form.get(key)) is None:
-                work = self._work_by_form[key] = costs.work_of(op, attrs, actual, values, result)
+                work = self._work_by_form[key] = op_work.work_of(op, attrs, actual, values, result)
             self._add_work(timeline, work, start, end, timeline.counted - counted)
             return result
 

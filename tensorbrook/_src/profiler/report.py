@@ -73,15 +73,15 @@ def _aligned(rows: Sequence[Sequence[str]]) -> str:
 class _Tables:
     def __init__(self, elapsed: int, peak: Peak | None, top: int, repeats: int) -> None:
         self._elapsed, self._top, self._repeats = max(elapsed, 1), top, repeats
-        self._flops, self._bytes = (peak.flops, peak.bytes) if peak else (None, None)
+        self._peak = peak
 
     def _row(self, name: str, each: _Sum) -> list[str]:
         return [
             _duration(each.nanoseconds / self._repeats),
             f"{each.nanoseconds / self._elapsed:.1%}",
             f"{each.calls / self._repeats:,.10g}" if each.calls else "",
-            *_rate(each.flops, each.nanoseconds, self._flops),
-            *_rate(each.bytes, each.nanoseconds, self._bytes),
+            *_rate(each.flops, each.nanoseconds, self._peak and self._peak.flops),
+            *_rate(each.bytes, each.nanoseconds, self._peak and self._peak.bytes),
             _label(name),
         ]
 
