@@ -5,6 +5,10 @@ from typing import TYPE_CHECKING
 from tensorbrook._src.exports import lazy_exports
 
 if TYPE_CHECKING:
+    from tensorbrook._src.core.dtypes import (
+        float8_e4m3fn as float8_e4m3fn,
+        float8_e5m2 as float8_e5m2,
+    )
     from tensorbrook._src.devices.asynchrony import (
         async_clear_error as async_clear_error,
         async_scope as async_scope,

@@ -12,7 +12,7 @@ from tensorbrook._src.core import dtypes
 from tensorbrook._src.formats.protos import messages, parsing, tensors
 from tensorbrook._src.formats.protos.messages import pb
 
-VALUE_TYPES = [dtype for dtype in dtypes.ALL if not dtype.is_opaque]
+VALUE_TYPES = [dtype for dtype in dtypes.ALL if not (dtype.is_opaque or dtype.is_float8)]
 
 
 def described(field):
@@ -61,6 +61,15 @@ def test_tensors_travel_both_ways(real_tf, dtype, shape):
     from_cpp = real_tf.io.serialize_tensor(real_tf.constant(array, dtype.name)).numpy()
     for proto in (theirs, pb.TensorProto.FromString(from_cpp)):
         np.testing.assert_array_equal(tf.make_ndarray(proto), array, strict=True)
+
+
+@pytest.mark.parametrize("name", ["float8_e4m3fn", "float8_e5m2"])
+@pytest.mark.parametrize("values", [1.5, [1.5, -2]])
+def test_float8_tensors_travel_both_ways(real_tf, name, values):
+    array = np.array(values, tf.as_dtype(name).as_numpy_dtype)
+    ours, theirs = tf.make_tensor_proto(array), real_tf.make_tensor_proto(array)
+    assert ours.SerializeToString() == theirs.SerializeToString()
+    assert tf.make_ndarray(theirs).tolist() == values
 
 
 def test_the_last_value_fills_the_shape():

@@ -146,7 +146,7 @@ def _from_python(value: Any, dtype: DType | None) -> tuple[Array, DType]:
 def _fits(kind: str, dtype: DType) -> bool:
     """Whether Python numbers of this NumPy kind may be given this dtype."""
     if kind in "biu":
-        return dtype.is_numeric or (kind == "b" and dtype.is_bool)
+        return dtype.is_numeric or dtype.is_float8 or (kind == "b" and dtype.is_bool)
     return dtype.is_complex or (kind != "c" and dtype.is_floating)
 
 

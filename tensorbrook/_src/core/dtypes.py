@@ -24,6 +24,8 @@ class DType:
     is_complex: builtins.bool
     is_numeric: builtins.bool
     is_quantized: builtins.bool
+    # Eight-bit floats can be stored, moved and cast, but no op computes in them.
+    is_float8: builtins.bool
     # Resources and variants: their tensors hold a Python object in place of an array.
     is_opaque: builtins.bool
     # Whether a gradient can flow through a tensor of this type.
@@ -35,10 +37,10 @@ class DType:
     @functools.cached_property
     def numpy(self) -> np.dtype[Any]:
         """The dtype of the arrays that hold such elements."""
-        if self is bfloat16:
+        if self is bfloat16 or self.is_float8:
             import ml_dtypes  # Few programs use it, and it slows the first op.
 
-            found: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+            found: np.dtype[Any] = np.dtype(getattr(ml_dtypes, self.name))
             return found
         return np.dtype(object if self is string or self.is_opaque else self.name)
 
@@ -67,7 +69,7 @@ class DType:
         return self.numpy.itemsize
 
     def _range(self) -> Any:
-        if self is bfloat16:
+        if self is bfloat16 or self.is_float8:
             import ml_dtypes
 
             return ml_dtypes.finfo(self.numpy)  # type: ignore[no-untyped-call]
@@ -135,7 +137,9 @@ def _define(name: str, code: int) -> DType:
     dtype.is_integer = dtype.is_unsigned or name.startswith("int")
     dtype.is_floating = "float" in name
     dtype.is_complex = name.startswith("complex")
-    dtype.is_numeric = dtype.is_integer or dtype.is_floating or dtype.is_complex
+    dtype.is_float8 = name.startswith("float8")
+    holds_numbers = dtype.is_integer or dtype.is_floating or dtype.is_complex
+    dtype.is_numeric = holds_numbers and not dtype.is_float8
     dtype.is_quantized = False
     dtype.is_opaque = name in ("resource", "variant")
     dtype.is_differentiable = dtype.is_floating or dtype.is_complex or dtype.is_opaque
@@ -162,6 +166,8 @@ resource = _define("resource", 20)
 variant = _define("variant", 21)
 uint32 = _define("uint32", 22)
 uint64 = _define("uint64", 23)
+float8_e5m2 = _define("float8_e5m2", 24)
+float8_e4m3fn = _define("float8_e4m3fn", 25)
 half = float16
 double = float64
 

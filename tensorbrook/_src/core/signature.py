@@ -21,12 +21,12 @@ from tensorbrook._src.core.dtypes import DType
 REQUIRED: Any = object()
 
 _GROUPS: dict[str, Callable[[DType], bool]] = {
-    "floats": lambda d: d.is_floating,
+    "floats": lambda d: d.is_floating and d.is_numeric,
     "complexes": lambda d: d.is_complex,
     "signed": lambda d: d.is_integer and not d.is_unsigned,
     "unsigned": lambda d: d.is_unsigned,
     "ints": lambda d: d.is_integer,
-    "reals": lambda d: d.is_integer or d.is_floating,
+    "reals": lambda d: d.is_numeric and not d.is_complex,
     "numbers": lambda d: d.is_numeric,
 }
 

@@ -97,6 +97,12 @@ class SymbolicTensor(Tensor):
             f"{self.graph.advice}"
         )
 
+    def __int__(self) -> int:
+        """For programs that call `int` on whatever `tf.get_static_value` finds a value for."""
+        if self.fact.value is None:
+            raise TypeError(f"{self!r} has no value until its graph runs. Use tf.cast for int().")
+        return int(self.fact.value.item())
+
     def __bool__(self) -> bool:
         self._no_value("Using a symbolic tf.Tensor as a Python bool")
 

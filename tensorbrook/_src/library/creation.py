@@ -78,7 +78,7 @@ def _filled(shape: Any, number: int, dtype: Any) -> Tensor:
     dtype = dtypes.as_dtype(dtype)
     if dtype is dtypes.string and not number:
         value = wrap_constant(*to_array(b""))
-    elif dtype.is_numeric or dtype.is_bool:
+    elif not dtype.is_opaque and dtype is not dtypes.string:
         value = wrap_constant(np.array(number, dtype.numpy), dtype)
     else:
         raise TypeError(f"A tensor of dtype {dtype.name} cannot hold the number {number}.")

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from tensorbrook._src.core import errors, shapes
+from tensorbrook._src.core import dtypes, errors, shapes
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Array, Fact
 from tensorbrook._src.core.op import Call, define, no_gradient
@@ -81,7 +81,7 @@ define(
 
 
 def _cast_shape(x: Fact, *, DstT: DType, Truncate: bool) -> Fact:
-    if x.dtype is not DstT and not all(d.is_numeric or d.is_bool for d in (x.dtype, DstT)):
+    if x.dtype is not DstT and any(d.is_opaque or d is dtypes.string for d in (x.dtype, DstT)):
         raise errors.unimplemented(f"Cast {x.dtype.name} to {DstT.name} is not supported")
     if Truncate and x.dtype is not DstT:
         raise errors.unimplemented("Cast with Truncate=True is not supported")
@@ -192,7 +192,7 @@ def _zeros_like(x: Any) -> Any:
 
 def _filled_like(number: int) -> Any:
     def expand(x: Tensor) -> Any:
-        if not (x.dtype.is_numeric or x.dtype.is_bool):
+        if x.dtype.is_opaque or x.dtype is dtypes.string:
             return NotImplemented
         return ops.Fill(building.shape_of(x), np.array(number, x.dtype.numpy))
 

@@ -62,6 +62,8 @@ def shape_to_proto(shape: Shape) -> Any:
 
 
 def listed_values(proto: Any, dtype: DType) -> Array:
+    if dtype.is_float8:
+        return np.frombuffer(proto.float8_val, dtype.numpy)
     field, item_type = _VALUE_FIELDS[dtype]
     items = getattr(proto, field)
     if dtype is dtypes.string:
@@ -133,6 +135,8 @@ def set_values(proto: Any, array: Array, dtype: DType, *, packed: bool) -> None:
         raise ValueError(f"A TensorProto cannot hold {array.nbytes} bytes; the limit is 2 GB.")
     if packed and dtype not in (dtypes.string, dtypes.bool):
         proto.tensor_content = array.tobytes()
+    elif dtype.is_float8:
+        proto.float8_val = array.tobytes()
     else:
         field, item_type = _VALUE_FIELDS[dtype]
         items = np.ascontiguousarray(array).ravel()

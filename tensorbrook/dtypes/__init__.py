@@ -31,5 +31,6 @@ if TYPE_CHECKING:
     )
     from tensorbrook._src.library.math.casting import cast as cast, saturate_cast as saturate_cast
     from tensorbrook._src.library.math.elementwise import complex as complex
+    from tensorbrook.dtypes import experimental as experimental
 
 __getattr__, __dir__ = lazy_exports(__name__)
