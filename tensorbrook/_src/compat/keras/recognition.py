@@ -7,6 +7,7 @@ import importlib
 # By module under `tensorflow.python`: the class that claims to be from it. Each of these paths
 # leads to the class, so that its instances can still be pickled.
 _CLASSES = {
+    "data.ops.dataset_ops": "DatasetV2",
     "framework.sparse_tensor": "SparseTensor",
     "framework.tensor": "Tensor",
     "ops.ragged.ragged_tensor": "RaggedTensor",
