@@ -167,7 +167,7 @@ class Node:
         self.control_inputs = list(graph.waiting_for)
         if not definition.is_memoized and (callees := self.callees()):
             pure = all(callee.graph.is_pure() for callee in callees)
-            self.effect = Effect.NONE if pure else Effect.EXTERNAL
+            self.effect = definition.effect if pure else Effect.EXTERNAL
             self.control_inputs += [n for callee in callees for n in callee.graph.waits_outside]
             graph.devices_named.update(*(callee.graph.devices_named for callee in callees))
 

@@ -43,7 +43,7 @@ def call_python(
     return op.many(inputs, token=token, Tout=tuple(out_dtypes), _function=function, **private)
 
 
-def _as_op_errors(function: Flat) -> Flat:
+def as_op_errors(function: Callable[[list[Any]], list[Any]]) -> Callable[[list[Any]], list[Any]]:
     """What a user's function raises becomes an OpError, with the original as its cause."""
 
     def guarded(inputs: list[Tensor]) -> list[Tensor]:
@@ -180,7 +180,7 @@ def py_function(
 
     parts = nest.flatten(specs, expand_composites=True)
     inputs = nest.flatten(arguments, expand_composites=True)
-    outputs = call_python(ops.EagerPyFunc, _as_op_errors(run), inputs, [p.dtype for p in parts])
+    outputs = call_python(ops.EagerPyFunc, as_op_errors(run), inputs, [p.dtype for p in parts])
     for output, part in zip(outputs, parts, strict=True):
         output.set_shape(part.shape)
     results = nest.fill(specs, iter(outputs), expand_composites=True)
@@ -223,5 +223,5 @@ def numpy_function(
         return outputs
 
     op = ops.PyFunc if stateful else ops.PyFuncStateless
-    outputs = call_python(op, _as_op_errors(run), inputs, out_dtypes)
+    outputs = call_python(op, as_op_errors(run), inputs, out_dtypes)
     return outputs if is_list else outputs[0]

@@ -57,18 +57,27 @@ class Stream:
 
     def __init__(self) -> None:
         # By the device's index: the epoch in which it began, and its next counter.
-        self._positions: dict[int, tuple[int, Philox]] = {}
+        self._positions: dict[int, tuple[int | None, Philox]] = {}
 
     def reserve(self, seed: int, seed2: int, blocks: int) -> Philox:
         seeded = bool(seed or seed2)
         with _Shared.lock:
             epoch = _Shared.restarts if seeded else _Shared.forks
             began, start = self._positions.get(lane.index, (None, None))
-            if start is None or began != epoch:
+            if start is None or began not in (epoch, None):
                 key, high = (seed, seed2) if seeded else (entropy(64), entropy(64))
                 start = Philox(key & DOUBLE_WORD, (high & DOUBLE_WORD) << 64)
             self._positions[lane.index] = epoch, start.skip(blocks)
         return start
+
+    def position(self) -> list[list[int]]:
+        with _Shared.lock:
+            return [[index, *counter] for index, (_, counter) in self._positions.items()]
+
+    def seek(self, position: list[list[int]] | None) -> None:
+        """Goes on from what `position` once gave, in any epoch; or, for None, from the start."""
+        with _Shared.lock:
+            self._positions = {index: (None, Philox(*rest)) for index, *rest in position or ()}
 
 
 @functools.lru_cache(maxsize=_EAGER_STREAMS_KEPT)
