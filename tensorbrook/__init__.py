@@ -12,6 +12,7 @@ if TYPE_CHECKING:
         bitwise as bitwise,
         compat as compat,
         config as config,
+        data as data,
         debugging as debugging,
         distribute as distribute,
         dtypes as dtypes,

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from tensorbrook._src.core.op import Op
 
 _ROOT = os.path.join(os.path.dirname(__file__), os.pardir, os.pardir, os.pardir)
-_PACKAGES = ("tensorbrook._src.ops", "tensorbrook._src.formats.ops")
+_PACKAGES = ("tensorbrook._src.ops", "tensorbrook._src.formats.ops", "tensorbrook._src.data.ops")
 # Searched first, so that most programs never import the rest.
 _COMMON_FAMILIES = ("basic", "arithmetic", "variables")
 

@@ -1,0 +1,1 @@
+"""tf.data: datasets, the plans that they hold, and the cursors that run those plans."""

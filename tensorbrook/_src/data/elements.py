@@ -1,0 +1,239 @@
+"""The Python structure of elements. Unlike in `tf.nest`, a list is one tensor."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tensorbrook._src.core import dtypes, nest, shapes
+from tensorbrook._src.core.composite import (
+    CompositeTensor,
+    NoneTensorSpec,
+    TensorSpec,
+    TypeSpec,
+    type_spec_from_value,
+)
+from tensorbrook._src.core.conversion import convert
+from tensorbrook._src.core.shapes import TensorShape
+from tensorbrook._src.core.tensor import EagerTensor, Tensor
+from tensorbrook._src.data.blocks import Element
+from tensorbrook._src.graph.dataflow import upper_layer
+from tensorbrook._src.library.ragged.tensor import RaggedTensorSpec
+
+
+def is_structure(value: Any) -> bool:
+    return nest.is_nested(value) and not isinstance(value, list | range)
+
+
+def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
+    if not is_structure(value):
+        return function(value)
+    parts = [map_leaves(function, part) for part in nest.children(value)]
+    if hasattr(value, "_storage"):  # A dict that a Module has wrapped.
+        value = dict(value)
+    return nest.rebuild(value, parts)
+
+
+def leaves_of(value: Any) -> list[Any]:
+    if not is_structure(value):
+        return [value]
+    return [leaf for part in nest.children(value) for leaf in leaves_of(part)]
+
+
+def leaves_up_to(like: Any, value: Any) -> list[Any]:
+    """The parts of `value` that stand where `like` has its leaves."""
+    if not nest.is_nested(like):
+        return [value]
+    parts = nest.children(like)
+    if not nest.is_nested(value) or _keys(value) != _keys(like):
+        raise TypeError(f"Expected a structure like {like!r}, but got {value!r}.")
+    pairs = zip(parts, nest.children(value), strict=True)
+    return [leaf for pair in pairs for leaf in leaves_up_to(*pair)]
+
+
+def _keys(structure: Any) -> Any:
+    return set(structure) if hasattr(structure, "keys") else len(nest.children(structure))
+
+
+def as_leaf(value: Any) -> Any:
+    return value if value is None or isinstance(value, CompositeTensor) else convert(value)
+
+
+def normalized(element: Any) -> Any:
+    """The element with tensors, composite tensors and None as its leaves."""
+    return map_leaves(as_leaf, element)
+
+
+def spec_of(element: Any) -> Any:
+    return nest.map_structure(type_spec_from_value, element)
+
+
+def tensors_of(element: Any) -> list[Tensor]:
+    return [leaf for leaf in nest.flatten(element, expand_composites=True) if leaf is not None]
+
+
+def component_specs(spec: Any) -> list[TensorSpec]:
+    return nest.flatten(spec, expand_composites=True)
+
+
+def type_attrs(spec: Any) -> dict[str, Any]:
+    """The attributes by which ops declare elements."""
+    specs = component_specs(spec)
+    return {
+        "output_types": tuple(each.dtype for each in specs),
+        "output_shapes": tuple(shapes.as_dims(each.shape) for each in specs),
+    }
+
+
+def assembled(spec: Any, tensors: Sequence[Tensor]) -> Any:
+    return nest.fill(spec, iter(tensors), expand_composites=True)
+
+
+def eager_builder(spec: Any) -> Callable[[Element], Any]:
+    """A function that gives flat values as a structure of eager tensors."""
+    types = [each.dtype for each in component_specs(spec)]
+    if isinstance(spec, TensorSpec):
+        return lambda values: EagerTensor(values[0], types[0])
+    if type(spec) is tuple and all(isinstance(part, TensorSpec) for part in spec):
+        return lambda values: tuple(map(EagerTensor, values, types))
+    build = _builder(spec)
+    return lambda values: build(map(EagerTensor, values, types))
+
+
+def _builder(spec: Any) -> Callable[[Any], Any]:
+    """Like `nest.fill`, with the structure looked at only once."""
+    if isinstance(spec, TensorSpec):
+        return next
+    if type(spec) not in (tuple, dict):
+        return lambda tensors: nest.fill(spec, tensors, expand_composites=True)
+    parts = list(map(_builder, nest.children(spec)))
+    if type(spec) is tuple:
+        return lambda tensors: tuple([part(tensors) for part in parts])
+    template, keyed = dict.fromkeys(spec), list(zip(sorted(spec), parts, strict=True))
+    return lambda tensors: template | {key: part(tensors) for key, part in keyed}
+
+
+def common_spec(first: Any, second: Any) -> Any:
+    """The narrowest structure of specs that covers both; None if there is none."""
+    try:
+        nest.assert_same_structure(first, second)
+    except (TypeError, ValueError):
+        return None
+    pairs = zip(nest.flatten(first), nest.flatten(second), strict=True)
+    covering = [_common_leaf(*pair) for pair in pairs]
+    return None if None in covering else nest.fill(first, iter(covering))
+
+
+def _common_leaf(first: TypeSpec, second: TypeSpec) -> Any:
+    if type(first) is not type(second):
+        first, second = dense_if_flat(first), dense_if_flat(second)
+    return first.most_specific_common_supertype([second])
+
+
+def dense_if_flat(spec: Any) -> Any:
+    """A row of a ragged matrix is dense, but its spec says that it batches to a ragged tensor."""
+    is_flat = isinstance(spec, RaggedTensorSpec) and not spec.ragged_rank
+    return TensorSpec(spec.shape, spec.dtype) if is_flat else spec
+
+
+def are_compatible(first: Any, second: Any) -> bool:
+    try:
+        nest.assert_same_structure(first, second)
+    except (TypeError, ValueError):
+        return False
+    pairs = zip(nest.flatten(first), nest.flatten(second), strict=True)
+    return all(dense_if_flat(a).is_compatible_with(dense_if_flat(b)) for a, b in pairs)
+
+
+def is_scalar_of(spec: Any, *allowed: dtypes.DType) -> bool:
+    return (
+        isinstance(spec, TensorSpec) and spec.dtype in allowed and spec.shape.is_compatible_with(())
+    )
+
+
+def from_types_and_shapes(types: Any, element_shapes: Any = None) -> Any:
+    """The specs for the older way to describe elements."""
+    leaves = nest.flatten(types)
+    dims = [None] * len(leaves) if element_shapes is None else leaves_up_to(types, element_shapes)
+    return nest.fill(types, map(TensorSpec, dims, leaves))
+
+
+def types_of(spec: Any) -> Any:
+    return nest.map_structure(lambda leaf: getattr(leaf, "dtype", leaf), spec)
+
+
+def shapes_of(spec: Any) -> Any:
+    def shape(leaf: Any) -> Any:
+        return getattr(leaf, "shape", TensorShape(()) if type(leaf) is NoneTensorSpec else leaf)
+
+    return nest.map_structure(shape, spec)
+
+
+def classes_of(spec: Any) -> Any:
+    return nest.map_structure(lambda leaf: leaf.value_type, spec)
+
+
+class ElementsSpec(TypeSpec):
+    """Describes a single tensor through which elements of one structure are reached."""
+
+    def __init__(self, element_spec: Any) -> None:
+        self._element_spec = element_spec
+        leaves = nest.flatten_with_paths(element_spec)
+        # A function is looked up by these on each call, so they compare as text.
+        self._key = type(self), repr(leaves)
+
+    @property
+    def element_spec(self) -> Any:
+        return self._element_spec
+
+    def _serialize(self) -> tuple[Any, ...]:
+        return (self._element_spec,)
+
+    def is_compatible_with(self, spec_or_value: Any) -> bool:
+        other = getattr(spec_or_value, "_type_spec", spec_or_value)
+        return type(other) is type(self) and are_compatible(self.element_spec, other.element_spec)
+
+    def most_specific_common_supertype(self, others: Any) -> Any:
+        spec = self._element_spec
+        for other in others:
+            if type(other) is not type(self):
+                return None
+            if (spec := common_spec(spec, other.element_spec)) is None:
+                return None
+        return type(self)(spec)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ElementsSpec) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+
+class DatasetSpec(ElementsSpec):
+    """Describes a dataset."""
+
+    def __init__(self, element_spec: Any, dataset_shape: Any = ()) -> None:
+        if TensorShape(dataset_shape).rank != 0:
+            raise NotImplementedError("Datasets cannot be stacked, so `dataset_shape` must be ().")
+        super().__init__(element_spec)
+
+    @staticmethod
+    def from_value(value: Any) -> DatasetSpec:
+        return DatasetSpec(value.element_spec)
+
+    @property
+    def value_type(self) -> type:
+        return upper_layer("data.dataset").DatasetV2  # type: ignore[no-any-return]
+
+    def _serialize(self) -> tuple[Any, ...]:
+        return self._element_spec, TensorShape(())
+
+    @property
+    def _component_specs(self) -> Any:
+        return TensorSpec((), dtypes.variant)
+
+    def _to_components(self, value: Any) -> Any:
+        return value._variant_tensor
+
+    def _from_components(self, components: Any) -> Any:
+        return upper_layer("data.dataset").VariantDataset(components, self._element_spec)

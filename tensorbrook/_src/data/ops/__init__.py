@@ -1,0 +1,1 @@
+"""The ops that make datasets and read from them."""

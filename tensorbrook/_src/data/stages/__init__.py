@@ -1,0 +1,1 @@
+"""The cursors of each source and transformation. They work on arrays, and never trace."""
