@@ -95,9 +95,7 @@ def define_op(
         raise PluginError(f"The name of an op is like 'Swish' or 'Package>Swish', not {name!r}")
     signature = _parse(name, arguments, attributes)
     if unknown := set(constants) - {arg.name for arg in signature.inputs}:
-        raise PluginError(
-            f"`constants` must list inputs of {name}, which {sorted(unknown)} are not"
-        )
+        raise PluginError(f"`constants` lists {sorted(unknown)}, which are not inputs of {name}")
     if reaches not in (None, "files", "python"):
         raise PluginError(f"`reaches` of {name} is 'files', 'python' or None, not {reaches!r}")
     if gradient is not None and not callable(gradient):
@@ -137,7 +135,9 @@ def op_function(name: str) -> Callable[..., Any]:
 
     @functools.wraps(raw)
     def function(*args: Any, **kwargs: Any) -> Any:
-        return raw(**parameters.bind(*args, **kwargs).arguments)
+        if len(args) > len(parameters.parameters):
+            raise TypeError(f"{name} takes {parameters}, but got {len(args)} arguments.")
+        return raw(**dict(zip(parameters.parameters, args, strict=False)), **kwargs)
 
     function.__signature__ = parameters  # type: ignore[attr-defined]
     return function

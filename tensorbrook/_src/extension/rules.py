@@ -1,6 +1,6 @@
 """The rules of a plug-in's op, adapted to the runtime and held to what the op declares.
 
-Compiled code trusts shapes and dtypes, so a kernel's results are checked before anything reads them.
+Compiled code trusts shapes and dtypes, so a kernel's results are checked before they are used.
 """
 
 from __future__ import annotations

@@ -14,11 +14,19 @@ from tensorbrook._src.graph.graph import Node
 from tensorbrook._src.tracing.concrete import ConcreteFunction
 from tensorbrook._src.tracing.engines import TracingEngine
 
-# They leave their data where it is.
-_FREE = (
-    "Const", "Placeholder", "ReadVariableOp", "Reshape", "ExpandDims", "Squeeze", "Shape", "Size"
-)  # fmt: skip
-_GATHERS = ("Gather", "GatherV2", "GatherNd", "ResourceGather", "Slice", "StridedSlice")
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# These leave their data where it is.
+_FREE = _names("Const Placeholder ReadVariableOp Reshape ExpandDims Squeeze Shape ShapeN Size")
+# These read only what they give.
+_GATHERS = _names("Gather GatherV2 GatherNd ResourceGather Slice StridedSlice")
+_MOVES = _GATHERS | _names(
+    "AssignVariableOp Bitcast BroadcastTo Cast ConcatV2 Fill MirrorPad OneHot OnesLike Pack Pad "
+    "PadV2 ReverseV2 Select SelectV2 Split SplitV StridedSliceGrad Tile Transpose Unpack ZerosLike"
+)
 
 
 @dataclasses.dataclass
@@ -78,6 +86,8 @@ _FLOPS: dict[str, Callable[[Node], int]] = {
         "AvgPool3DGrad",
         lambda node: _size(node.inputs[0]): "Sum Prod Max Min Mean ArgMax ArgMin Cumsum Cumprod "
         "BiasAdd BiasAddGrad UnsortedSegmentSum SegmentSum",
+        # Each logit goes through a maximum, a difference, exp, a sum and a quotient.
+        lambda node: 5 * _size(node.inputs[0]): "SparseSoftmaxCrossEntropyWithLogits",
     }.items()
     for name in names.split()
 }
@@ -85,17 +95,12 @@ _FLOPS: dict[str, Callable[[Node], int]] = {
 
 def _flops(node: Node) -> int | None:
     """None if no rule says."""
-    if not any(t.dtype.is_floating or t.dtype.is_complex for t in node.inputs):
+    has_floats = any(t.dtype.is_floating or t.dtype.is_complex for t in node.inputs)
+    if node.type in _MOVES or not has_floats:
         return 0
     if node.type in _FLOPS:
         return _FLOPS[node.type](node)
-    op = node.definition
-    kinds = [attr for attr in op.signature.attrs.values() if attr.kind == "type"]
-    # An op that takes strings as well as numbers can only be moving them.
-    moves = kinds and op.kernel and any(attr.allowed is None for attr in kinds)
-    if moves and (op.update is None or node.type == "AssignVariableOp"):
-        return 0
-    return _size(node.outputs[0]) if op.elementwise else None
+    return _size(node.outputs[0]) if node.definition.elementwise else None
 
 
 class CostEngine(TracingEngine):
@@ -103,7 +108,7 @@ class CostEngine(TracingEngine):
         self._cost = Cost()
 
     def decomposes(self, op: Node) -> bool:
-        return bool(op.callees()) or (_is_static(op) and _flops(op) is None)
+        return op.type not in _FREE and _is_static(op) and _flops(op) is None
 
     def on_op(self, op: Node) -> None:
         cost = self._cost

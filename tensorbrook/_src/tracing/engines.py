@@ -86,7 +86,7 @@ def register_tracing_engine(name: str, factory: Callable[[], TracingEngine]) -> 
 def trace(function: Callable[..., Any], /, *args: Any, engine: str = "graph", **kwargs: Any) -> Any:
     """Traces a function without running it, and returns what an engine makes of that.
 
-    Specs may stand for tensors. The engine "graph" gives the concrete function, and "cost" a `Cost`.
+    Specs may stand for tensors. "graph" gives the concrete function, and "cost" a `Cost`.
     """
     factory = ENGINES.get(engine)
     if factory is None:
