@@ -10,6 +10,7 @@ from typing import Any
 
 from tensorbrook._src.core import shapes
 from tensorbrook._src.core.tensor import Tensor
+from tensorbrook._src.graph import costs
 from tensorbrook._src.graph.graph import Node
 from tensorbrook._src.tracing.concrete import ConcreteFunction
 from tensorbrook._src.tracing.engines import TracingEngine
@@ -19,11 +20,7 @@ def _names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-# These leave their data where it is.
-_FREE = _names("Const Placeholder ReadVariableOp Reshape ExpandDims Squeeze Shape ShapeN Size")
-# These read only what they give.
-_GATHERS = _names("Gather GatherV2 GatherNd ResourceGather Slice StridedSlice")
-_MOVES = _GATHERS | _names(
+_MOVES = costs.GATHERS | _names(
     "AssignVariableOp Bitcast BroadcastTo Cast ConcatV2 Fill MirrorPad OneHot OnesLike Pack Pad "
     "PadV2 ReverseV2 Select SelectV2 Split SplitV StridedSliceGrad Tile Transpose Unpack ZerosLike"
 )
@@ -57,19 +54,6 @@ def _bytes(tensors: Sequence[Tensor]) -> int:
     return sum(_size(t) * t.dtype.size for t in tensors if not t.dtype.is_opaque)
 
 
-def _product(node: Node) -> int:
-    is_transposed = node.attrs.get("transpose_a") or node.attrs.get("adj_x")
-    return 2 * _size(node.outputs[0]) * int(_shape(node.inputs[0])[-2 if is_transposed else -1])
-
-
-def _convolution(node: Node) -> int:
-    """Each element of the forward result takes one multiply-add for each weight that feeds it."""
-    weights = node.outputs[0] if "BackpropFilter" in node.type else node.inputs[1]
-    result = node.inputs[2] if "Backprop" in node.type else node.outputs[0]
-    feeding = _shape(weights)[: -2 if node.type.startswith("Depthwise") else -1]
-    return 2 * _size(result) * int(math.prod(feeding))
-
-
 def _pooling(node: Node) -> int:
     pooled = node.inputs[-1] if "Grad" in node.type else node.outputs[0]
     return _size(pooled) * int(math.prod(node.attrs["ksize"]))
@@ -78,10 +62,6 @@ def _pooling(node: Node) -> int:
 _FLOPS: dict[str, Callable[[Node], int]] = {
     name: rule
     for rule, names in {
-        _product: "MatMul BatchMatMul BatchMatMulV2 BatchMatMulV3",
-        _convolution: "Conv2D Conv2DBackpropInput Conv2DBackpropFilter Conv3D "
-        "Conv3DBackpropInputV2 Conv3DBackpropFilterV2 DepthwiseConv2dNative "
-        "DepthwiseConv2dNativeBackpropInput DepthwiseConv2dNativeBackpropFilter",
         _pooling: "MaxPool MaxPoolGrad AvgPool AvgPoolGrad MaxPool3D MaxPool3DGrad AvgPool3D "
         "AvgPool3DGrad",
         lambda node: _size(node.inputs[0]): "Sum Prod Max Min Mean ArgMax ArgMin Cumsum Cumprod "
@@ -98,6 +78,9 @@ def _flops(node: Node) -> int | None:
     has_floats = any(t.dtype.is_floating or t.dtype.is_complex for t in node.inputs)
     if node.type in _MOVES or not has_floats:
         return 0
+    all_shapes = [_shape(tensor) for tensor in (*node.inputs, *node.outputs)]
+    if flops := costs.product_flops(node.type, all_shapes, node.attrs):
+        return flops
     if node.type in _FLOPS:
         return _FLOPS[node.type](node)
     return _size(node.outputs[0]) if node.definition.elementwise else None
@@ -108,11 +91,11 @@ class CostEngine(TracingEngine):
         self._cost = Cost()
 
     def decomposes(self, op: Node) -> bool:
-        return op.type not in _FREE and _is_static(op) and _flops(op) is None
+        return op.type not in costs.FREE and _is_static(op) and _flops(op) is None
 
     def on_op(self, op: Node) -> None:
         cost = self._cost
-        if op.type in _FREE:
+        if op.type in costs.FREE:
             return
         if op.callees():
             cost.inexact[op.type] = "each branch or loop body is counted once"
@@ -125,7 +108,7 @@ class CostEngine(TracingEngine):
                 cost.inexact[op.type] = "its arithmetic is not known"
             elif flops:
                 cost.flops_by_op[op.type] += flops
-            read = [*op.outputs, *op.inputs[1:]] if op.type in _GATHERS else op.inputs
+            read = [*op.outputs, *op.inputs[1:]] if op.type in costs.GATHERS else op.inputs
             cost.bytes_read += _bytes(read)
             cost.bytes_written += _bytes(op.inputs if op.type == "AssignVariableOp" else op.outputs)
 
