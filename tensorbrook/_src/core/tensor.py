@@ -172,7 +172,7 @@ class EagerTensor(Tensor):
     @property
     def _fact(self) -> Fact:
         if self.dtype.is_opaque:
-            return Fact((), self.dtype, handle=self._value.handle_data)
+            return Fact(self._value.shape, self.dtype, handle=self._value.handle_data)
         return Fact(
             self._value.shape, self.dtype, value=None if self._is_late_bound else self._value
         )

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorbrook._src.core import shapes
+from tensorbrook._src.core import dtypes, shapes
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Array, Fact
 from tensorbrook._src.core.op import Call, define, require_memory
@@ -31,6 +31,7 @@ from tensorbrook._src.ops.lists import (
     same_list,
     shrunk_to,
 )
+from tensorbrook._src.ops.variant_vectors import VariantVector
 
 
 def _row_shape(tensor: Tensor) -> Tensor:
@@ -40,8 +41,10 @@ def _row_shape(tensor: Tensor) -> Tensor:
     return ops.Shape(tensor)[1:]
 
 
-def _rows(items: TensorList, indices: Sequence[int], element_shape: Array, dtype: DType) -> Array:
+def _rows(items: TensorList, indices: Sequence[int], element_shape: Array, dtype: DType) -> Any:
     require_list(items, dtype)
+    if dtype is dtypes.variant:
+        return VariantVector(items.read(index, ()) for index in indices)
     if dtype.is_opaque:
         raise ValueError(f"Elements of dtype {dtype.name} cannot be stacked")
     require_memory(Fact((len(indices),), dtype))
@@ -51,7 +54,7 @@ def _rows(items: TensorList, indices: Sequence[int], element_shape: Array, dtype
             raise ValueError(
                 f"Cannot stack no elements, since their shape {format_shape(shape)} is not known"
             )
-        return zeros((0, *shape), dtype)  # type: ignore[no-any-return]
+        return zeros((0, *shape), dtype)
     first = items.read(indices[0], shape)
     shape = shapes.merge(shape, first.shape)
     require_memory(Fact((len(indices), *first.shape), dtype))
@@ -68,7 +71,7 @@ def _stacked_shape(length: int | None, element: Shape) -> Shape:
     return None if element is None else (length, *element)
 
 
-def _stack(items: TensorList, shape: Array, *, element_dtype: DType, num_elements: int) -> Array:
+def _stack(items: TensorList, shape: Array, *, element_dtype: DType, num_elements: int) -> Any:
     require_list(items)
     if num_elements not in (-1, items.length):
         raise ValueError(f"Expected a list of {num_elements} elements, but it has {items.length}")
