@@ -18,6 +18,8 @@ def comparable(kind, item):
             return float(np.float32(item))
         case "string", bytes():
             return item.decode(errors="surrogateescape")
+        case "tensor", _:
+            return list(getattr(item, "int_val", item))
         case "type", _:
             return DTYPE_NAMES.get(int(item))
         case "shape", _ if hasattr(item, "dim"):
