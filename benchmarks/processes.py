@@ -100,11 +100,11 @@ class Worker:
 
 
 @contextlib.contextmanager
-def workers(engines, **environment):
+def workers(engines, module="benchmarks.worker", **environment):
     """A waiting process for each engine. They start together, since imports are not timed."""
     with contextlib.ExitStack() as stack:
         started = [
-            Worker(stack.enter_context(_python("-m", "benchmarks.worker", engine, **environment)))
+            Worker(stack.enter_context(_python("-m", module, engine, **environment)))
             for engine in engines
         ]
         for worker in started:

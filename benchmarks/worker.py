@@ -82,7 +82,7 @@ def prepare(engine, warm_up, workload=None, sizes=None, folder=None, threads=0, 
     return step, {"first_call": first_call, "results": values}
 
 
-def serve(engine):
+def serve(engine, prepare=prepare):
     reply = functools.partial(print, file=sys.stdout, flush=True)
     sys.stdout = sys.stderr
     engine_module(engine)
