@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         compute_gradient as compute_gradient,
     )
     from tensorbrook._src.library.debugging.test_case import TestCase as TestCase, main as main
+    from tensorbrook.test import experimental as experimental
 
     is_built_with_gpu_support = is_built_with_cuda
     is_built_with_rocm = is_built_with_cuda
