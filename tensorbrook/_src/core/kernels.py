@@ -13,7 +13,13 @@ if TYPE_CHECKING:
     from tensorbrook._src.core.op import Attrs, Op, Rule
 
 
+# Grows whenever a kernel comes or goes, for those who remember what a device can run.
+changes = 0
+
+
 def _forget_choices(key: str) -> None:
+    global changes
+    changes += 1
     op = registry.OPS.entries.get(key.partition(" ")[0])
     if op is not None:
         op.forget_checked_calls()

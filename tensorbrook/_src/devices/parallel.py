@@ -142,7 +142,9 @@ class ParallelDevice:
                 raise ValueError(f"Every component must already be a tensor, unlike {tensor!r}.")
             if tensor.dtype is not tensors[0].dtype:
                 kinds = ", ".join(each.dtype.name for each in tensors)
-                raise errors.invalid_argument(f"Components must have one dtype, but have {kinds}.")
+                raise errors.InternalError(
+                    None, None, f"Components must have one dtype, not {kinds}."
+                )
             place, tensor = catalog.resolve(spec), settled(tensor)
             parts.append(place.adopt(tensor) if place and not tensor.dtype.is_opaque else tensor)
         return self._device.wrap(tuple(parts), parts[0].dtype, fact_at_hand(parts[0]).handle)

@@ -42,14 +42,18 @@ def device_named(name: str) -> Device | None:
     return catalog.resolve(placement.as_spec(name))
 
 
-def _is_known(node: Node) -> bool:
-    """Whether all is known of its inputs that its shape rule looks at."""
+def _waits_for_data(node: Node) -> bool:
+    """Whether its shape rule looks at something that only running the graph will tell."""
     pairs = zip(node.inputs, node.definition.constant_mask(node.attrs), strict=True)
-    return all(
-        shapes.is_static(t.fact.handle.shape if t.fact.handle else t.fact.shape)
-        and (t.fact.value is not None or not is_constant)
+    return any(
+        not shapes.is_static(t.fact.shape) or (is_constant and t.fact.value is None)
         for t, is_constant in pairs
     )
+
+
+def _is_known(node: Node) -> bool:
+    variables = (t.fact.handle for t in node.inputs if t.dtype is dtypes.resource)
+    return not _waits_for_data(node) and all(h and shapes.is_static(h.shape) for h in variables)
 
 
 def _is_bookkeeping(node: Node) -> bool:
@@ -60,24 +64,26 @@ def _is_bookkeeping(node: Node) -> bool:
     )
 
 
+def _joins_segment(device: PluggedDevice, node: Node) -> bool:
+    op, attrs = node.definition, node.attrs
+    if node.type in ("ReadVariableOp", "AssignVariableOp"):
+        return node.inputs[0].op.definition is ops.Placeholder and device.has_kernel(op, attrs)
+    is_plain = node.effect is Effect.NONE and op.is_memoized and device.holds_all(op, attrs)
+    return is_plain and device.hardware.can_compile(node)
+
+
 def _way_on(device: PluggedDevice, node: Node) -> Way | None:
     """How the device runs a node, if it can."""
     op, attrs = node.definition, node.attrs
     if node.type in (*CALLS, *BRANCHES, *LOOPS):
         return Way.ALONE
     compiles = type(device.hardware).can_compile is not PluggableDevice.can_compile
-    if compiles and _is_known(node):
-        if node.type in ("ReadVariableOp", "AssignVariableOp"):
-            is_argument = node.inputs[0].op.definition is ops.Placeholder
-            if is_argument and node.inputs[0].fact.handle and device.has_kernel(op, attrs):
-                return Way.COMPILED
-        elif node.effect is Effect.NONE and op.is_memoized and device.holds_all(op, attrs):  # noqa: SIM102
-            if device.hardware.can_compile(node):
-                return Way.COMPILED
+    if compiles and _is_known(node) and _joins_segment(device, node):
+        return Way.COMPILED
     if device.has_kernel(op, attrs):
         return Way.ALONE
     # Once its shapes are known, it may turn out to compile, or to expand into what does.
-    may_yet = (compiles or op.expand or op.update) and op.is_memoized and not _is_known(node)
+    may_yet = (compiles or op.expand or op.update) and op.is_memoized and _waits_for_data(node)
     return Way.ALONE if may_yet and not _is_bookkeeping(node) else None
 
 

@@ -7,7 +7,7 @@ import functools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-from tensorbrook._src.core import dispatch, dtypes
+from tensorbrook._src.core import dispatch, dtypes, kernels
 from tensorbrook._src.core.facts import Fact
 from tensorbrook._src.core.op import require_memory
 from tensorbrook._src.core.registry import ops
@@ -18,6 +18,7 @@ from tensorbrook._src.devices.base import (
     Device,
     DeviceOp,
     HostDevice,
+    PlacedTensor,
     fact_at_hand,
     place_of,
     settled,
@@ -42,10 +43,11 @@ Runner = Callable[[DeviceOp, Tensors], list[EagerTensor]]
 def execute(device: Device, op: DeviceOp, inputs: Tensors) -> list[EagerTensor]:
     """Runs an op by the device's kernel, or as other ops that it has, or else on the CPU."""
     if op.type in (*CALLS, *BRANCHES, *LOOPS):
-        return _control(device, op, inputs)
+        return list(map(_afresh, _control(device, op, inputs)))
     assert isinstance(device, PluggedDevice)
     places = [place_of(tensor) for tensor in inputs if tensor.dtype is dtypes.resource]
-    if not op._definition.is_memoized or any(place is not device for place in places):
+    is_special = not op._definition.is_memoized or op._definition is ops.Placeholder
+    if is_special or any(place is not device for place in places):
         return FIRST_CPU.execute(op, inputs)
     key = _key(op, inputs)
     if (runner := device.routes.get(key)) is None:
@@ -58,9 +60,21 @@ def execute(device: Device, op: DeviceOp, inputs: Tensors) -> list[EagerTensor]:
         return runner(op, inputs)  # type: ignore[no-any-return]
 
 
+def _afresh(tensor: EagerTensor) -> EagerTensor:
+    """A plan may give back an input or a constant, but tapes tell results apart by identity."""
+    if not isinstance(tensor, PlacedTensor):
+        return EagerTensor(tensor._value, tensor.dtype)
+    contents = {
+        "payload": tensor._payload,
+        "host": tensor._host,
+        "handle_data": tensor._handle_data,
+    }
+    return PlacedTensor(tensor._place, tensor.dtype, tensor._shape, **contents)
+
+
 def _key(op: DeviceOp, inputs: Tensors) -> Hashable:
     definition = op._definition
-    key: list[Any] = [definition, op.attrs.get("_state")]
+    key: list[Any] = [definition, kernels.changes, op.attrs.get("_state")]
     key += (op.attrs[name] for name in definition.signature.attrs)
     for tensor, is_constant in zip(inputs, definition.constant_mask(op.attrs), strict=True):
         key += tensor._dims, fact_at_hand(tensor).handle if tensor.dtype.is_opaque else None
@@ -97,7 +111,9 @@ def _route(device: PluggedDevice, op: DeviceOp, inputs: Tensors) -> Runner:
 
     def run(op: DeviceOp, inputs: Tensors) -> list[EagerTensor]:
         plan.require_no_fallback(op._is_pinned)
-        return FIRST_CPU.execute(op, inputs) if plan.is_all_on_host else plan.run(inputs, op)
+        if plan.is_all_on_host:
+            return FIRST_CPU.execute(op, inputs)
+        return list(map(_afresh, plan.run(inputs, op)))
 
     return run
 
