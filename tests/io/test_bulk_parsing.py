@@ -1,12 +1,14 @@
-"""Large batches of Examples take a reader of their own, which must agree with the plain one."""
+"""The native reader of Examples must agree with the plain one."""
 
+import ctypes
+import mmap
 import random
 
 import numpy as np
 import pytest
 
 import tensorbrook as tf
-from tensorbrook._src.formats.examples import bulk, columns
+from tensorbrook._src.formats.examples import bulk, scanner
 from tests.io.test_damaged_data import damaged
 from tests.samples.io_records import example
 
@@ -19,7 +21,15 @@ IRREGULAR = {
     "repeated key": example(n=[1]) + example(n=[2, 3]),
     "unknown field": example(n=[1]) + b"\x78\x01",
     "nothing": b"",
+    "value before key": b"\n\x0c\n\n\x12\x05\x1a\x03\n\x01\x07\n\x01n",
+    "repeated key of another kind": example(n=[1.0]) + example(n=[2]),
+    "repeated key without a list": example(n=[1]) + example(n=None),
 }
+
+
+@pytest.fixture(autouse=True)
+def _native(monkeypatch):
+    monkeypatch.setenv("TENSORBROOK_JIT", "always")
 
 
 def random_records(generator):
@@ -58,7 +68,7 @@ def test_regular_records_are_read_in_bulk(seed, real_tf):
 
 def plain_outcome(records, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(columns, "_BULK_COUNT", len(records) + 1)
+        patch.setenv("TENSORBROOK_JIT", "off")
         return outcome(tf, records)
 
 
@@ -76,9 +86,44 @@ def test_defaults_fill_the_rows_that_lack_a_feature():
 
 def test_damage_gives_no_other_values(monkeypatch):
     generator, whole = random.Random(0), example(f=[1.0, 2.0], n=[300, -1], s=[b"ab", b""])
-    for _ in range(300):
+    for _ in range(1000):
         records = [whole] * 8 + [damaged(whole, generator)] + [whole] * 8
         expected, found = plain_outcome(records, monkeypatch), outcome(tf, records)
         # In bulk, as in TensorFlow, a feature that nobody asks for is not looked into.
         is_key_hit = not all(b"\n\x01" + key.encode() + b"\x12" in records[8] for key in DTYPES)
         assert found == expected or (expected is None and is_key_hit), records[8]
+
+
+def test_many_keys_that_are_alike_are_told_apart():
+    keys = ["", "é", *(f"{'a' * (number % 5)}{number}" for number in range(300))]
+    records = [example(**{key: [number] for number, key in enumerate(keys)})]
+    found = bulk.read_columns(records, [(key, tf.int64) for key in [*keys[::2], "absent"]])
+    assert [each.values.tolist() for each in found] == [*([n] for n in range(0, 302, 2)), []]
+
+
+def at_the_edge(size):
+    """Bytes after which the process may not read or write."""
+    pages = mmap.mmap(-1, 17 * mmap.PAGESIZE)
+    edge = np.frombuffer(pages, np.uint8)[: 16 * mmap.PAGESIZE]
+    fence = ctypes.c_void_p(edge.ctypes.data + edge.size)
+    assert ctypes.CDLL(None).mprotect(fence, ctypes.c_size_t(mmap.PAGESIZE), 0) == 0
+    return edge[edge.size - size - 1 :][1:], fence.value - size
+
+
+def test_the_scanner_stays_inside_its_buffers():
+    generator, scan = random.Random(1), bulk._SCAN.if_worthwhile(0)
+    kinds = [scanner.FLOATS, scanner.INTEGERS, scanner.BYTES]
+    index = scanner.make_index([b"f", b"n", b"s"], kinds)
+    wholes = [example(f=[1.0, 2.0]), example(n=[300, -1]), example(s=[b"ab", b""])]
+    verdicts = []
+    for _ in range(3000):
+        record = damaged(b"".join(generator.sample(wholes, 2)), generator)
+        data, address = at_the_edge(len(record))
+        data[:] = np.frombuffer(record, np.uint8)
+        table = np.zeros(5 * len(kinds), np.int64)
+        arguments = address, np.int64(len(record)).tobytes(), 1, index, table.ctypes.data
+        verdicts.append(scan(*arguments, None))
+        if verdicts[-1]:
+            _room, output = at_the_edge(int(table[:3] @ [scanner.ITEM_BYTES[k] for k in kinds]))
+            scan(*arguments, output)
+    assert 100 < sum(verdicts) < 2900

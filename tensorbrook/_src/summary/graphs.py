@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -13,6 +14,7 @@ from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.formats.protos.messages import pb
 from tensorbrook._src.graph.graph import Graph, current_graph
 from tensorbrook._src.library.debugging.watching import Watcher
+from tensorbrook._src.profiler import api as profiling
 from tensorbrook._src.summary.recording import plugin_metadata, record, summary_scope, write
 
 
@@ -33,7 +35,8 @@ def graph(graph_data: Any) -> Tensor:
 class _Trace:
     """Notes the graph of each function that this thread runs."""
 
-    def __init__(self, wants_graphs: bool) -> None:
+    def __init__(self, wants_graphs: bool, is_profiling: bool) -> None:
+        self._is_profiling = is_profiling
         self.graphs: dict[int, Graph] | None = {} if wants_graphs else None
         self._watcher = Watcher(self._note)
         self._watcher.switch(wants_graphs)
@@ -47,6 +50,10 @@ class _Trace:
     def stop(self) -> None:
         self._watcher.switch(False)
         self.graphs = None
+        if self._is_profiling:
+            # The program may have stopped the profiler itself.
+            with contextlib.suppress(errors.UnavailableError):
+                profiling.stop()
 
 
 _trace: _Trace | None = None
@@ -59,16 +66,19 @@ def _is_eager(name: str) -> bool:
 
 
 def trace_on(graph: bool = True, profiler: bool = False, profiler_outdir: Any = None) -> None:
-    """Starts to note the functions that run, for `trace_export`."""
+    """Starts to note the functions that run, and perhaps to profile, for `trace_export`."""
     global _trace
-    if profiler:
-        raise errors.unimplemented("`profiler` is not supported")
-    if _is_eager("trace_on") and _trace is None:
-        _trace = _Trace(graph)
+    if not _is_eager("trace_on") or _trace is not None:
+        return
+    if profiler and profiler_outdir is None:
+        warnings.warn("Nothing is profiled, since `profiler_outdir` is not given.", stacklevel=2)
+    elif profiler:
+        profiling.start(profiler_outdir)
+    _trace = _Trace(graph, is_profiling=profiler and profiler_outdir is not None)
 
 
 def trace_off() -> None:
-    """Stops, and forgets what was noted."""
+    """Stops, and forgets the graphs. A profile is saved."""
     global _trace
     trace, _trace = _trace, None
     if trace is not None:
@@ -81,6 +91,8 @@ def trace_export(name: str, step: Any = None, profiler_outdir: Any = None) -> No
         return
     if _trace is None:
         raise ValueError("Must enable trace before export: call tf.summary.trace_on first.")
+    if profiler_outdir is not None:
+        warnings.warn("`profiler_outdir` has no effect here: pass it to trace_on.", stacklevel=2)
     if _trace.graphs is not None:
         graphs = [{"pre_optimization_graph": g.as_graph_def()} for g in _trace.graphs.values()]
         metadata = plugin_metadata("graph_run_metadata_graph", content=b"1")

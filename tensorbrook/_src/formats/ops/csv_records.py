@@ -78,54 +78,70 @@ def _numbers(fields: Sequence[bytes], dtype: DType) -> list[Any]:
     return [read_number(field, dtype) for field in fields]
 
 
-def _column(fields: Sequence[bytes], default: Array, dtype: DType, absent: set[bytes]) -> Array:
-    is_given = [field not in absent for field in fields]
-    given = list(itertools.compress(fields, is_given))
+def split_fields(
+    lines: Sequence[bytes], delimiter: bytes, has_quotes: bool, needed: int | None
+) -> list[list[bytes]]:
+    """The fields of each line. Those after the first `needed` may be left out."""
+    needs_care = re.compile(rb'["\r\n]').search
+    if not needs_care(b"".join(lines)):
+        return [line.split(delimiter) for line in lines]
+    pattern = _field_pattern(delimiter, has_quotes)
+    return [
+        _split_with_care(line, pattern, needed) if needs_care(line) else line.split(delimiter)
+        for line in lines
+    ]
+
+
+def _column(fields: Sequence[bytes], default: Array, absent: set[bytes]) -> Array:
+    dtype, given = dtypes.from_numpy(default.dtype), fields
+    if not absent.isdisjoint(fields):
+        is_given = [field not in absent for field in fields]
+        given = list(itertools.compress(fields, is_given))
     values = vector(given if dtype is dtypes.string else _numbers(given, dtype), dtype.numpy)
-    if len(given) == len(fields):
+    if given is fields:
         return values
     if not default.size:
-        raise ValueError(f"It is required, but missing in record {is_given.index(False)}")
+        place = f" in record {is_given.index(False)}" if len(fields) > 1 else ""
+        raise ValueError(f"It is required, but missing{place}")
     column = np.full(len(fields), default.reshape(()), dtype.numpy)
     column[is_given] = values
     return column
+
+
+def typed_columns(
+    rows: Sequence[Sequence[bytes]], wanted: Sequence[int], defaults: list[Array], na_value: bytes
+) -> list[Array]:
+    """The wanted columns, each with the dtype of its default."""
+    columns, outputs = list(zip(*rows, strict=False)), []
+    for index, default in zip(wanted, defaults, strict=True):
+        try:
+            outputs.append(_column(columns[index] if rows else (), default, {b"", na_value}))
+        except ValueError as error:
+            raise ValueError(f"Field {index}: {error}") from None
+    return outputs
 
 
 def _decode_csv(
     records: Array,
     defaults: list[Array],
     *,
-    OUT_TYPE: tuple[DType, ...],
     field_delim: str,
     use_quote_delim: bool,
     na_value: str,
     select_cols: tuple[int, ...],
 ) -> list[Array]:
-    delimiter, lines = attribute_bytes(field_delim), records.ravel().tolist()
-    pattern = _field_pattern(delimiter, use_quote_delim)
-    needs_care = re.compile(rb'["\r\n]').search
-    wanted = select_cols or range(len(defaults))
+    lines, wanted = records.ravel().tolist(), select_cols or range(len(defaults))
     width = wanted[-1] + 1
-    rows = [
-        _split_with_care(line, pattern, width if select_cols else None)
-        if needs_care(line)
-        else line.split(delimiter)
-        for line in lines
-    ]
+    needed = width if select_cols else None
+    rows = split_fields(lines, attribute_bytes(field_delim), use_quote_delim, needed)
     for index, (line, row) in enumerate(zip(lines, rows, strict=True)):
         if not line or len(row) < width or (len(row) > width and not select_cols):
             raise ValueError(
                 f"Expect {width} fields but have {len(row) if line else 0} in record {index}, "
                 f"{line[:80]!r}, split at {field_delim!r}"
             )
-    columns = list(zip(*rows, strict=False)) or [()] * width
-    absent, outputs = {b"", attribute_bytes(na_value)}, []
-    for index, default, dtype in zip(wanted, defaults, OUT_TYPE, strict=True):
-        try:
-            outputs.append(_column(columns[index], default, dtype, absent).reshape(records.shape))
-        except ValueError as error:
-            raise ValueError(f"Field {index}: {error}") from None
-    return outputs
+    columns = typed_columns(rows, wanted, defaults, attribute_bytes(na_value))
+    return [column.reshape(records.shape) for column in columns]
 
 
 define_string_op(

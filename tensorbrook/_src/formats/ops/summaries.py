@@ -26,7 +26,7 @@ def _summary(values: list[Any]) -> Array:
     return np.array(pb.Summary(value=values).SerializeToString(), object)
 
 
-def parsed(kind: Any, data: bytes) -> Any:
+def _parsed(kind: Any, data: bytes) -> Any:
     """A message that an op was given."""
     try:
         return parse_binary(kind, data, "An input")
@@ -40,7 +40,7 @@ def tensor_value(tag: Array, tensor: Array, dtype: DType, metadata: Array) -> di
     set_values(proto, tensor, dtype, packed=True)
     value = {"tag": tag.item(), "tensor": proto}
     if metadata.item():
-        value["metadata"] = parsed(pb.SummaryMetadata, metadata.item())
+        value["metadata"] = _parsed(pb.SummaryMetadata, metadata.item())
     return value
 
 
@@ -187,7 +187,7 @@ define_string_op(
 
 
 def _merge_summary(inputs: list[Array]) -> Array:
-    summaries = [parsed(pb.Summary, data) for each in inputs for data in each.flat]
+    summaries = [_parsed(pb.Summary, data) for each in inputs for data in each.flat]
     values = [value for summary in summaries for value in summary.value]
     seen = set()
     for tag in filter(None, (value.tag for value in values)):

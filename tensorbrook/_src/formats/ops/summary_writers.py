@@ -13,8 +13,9 @@ from tensorbrook._src.core.op import Effect
 from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.formats import filesystems
 from tensorbrook._src.formats.events import EventFile
-from tensorbrook._src.formats.ops.summaries import parsed, tensor_value
+from tensorbrook._src.formats.ops.summaries import tensor_value
 from tensorbrook._src.formats.protos.messages import pb
+from tensorbrook._src.formats.protos.parsing import parse_binary
 from tensorbrook._src.ops import rules
 from tensorbrook._src.ops.string_arrays import define_string_op
 
@@ -117,7 +118,9 @@ _define(
 
 
 def _write_raw(handle: Any, step: Array, summaries: Array) -> None:
-    values = [value for each in summaries.flat for value in parsed(pb.Summary, each).value]
+    values = [
+        v for each in summaries.flat for v in parse_binary(pb.Summary, each, "A tensor").value
+    ]
     _file_of(handle).add(int(step), summary={"value": values})
 
 

@@ -1,0 +1,89 @@
+"""Splits files that have no framing: into lines, rows of CSV, or records of one length."""
+
+from __future__ import annotations
+
+import codecs
+import functools
+import re
+from typing import NamedTuple
+
+from tensorbrook._src.formats.records.reader import Damage, compression_advice
+
+_GZIP_START = b"\x1f\x8b\x08"
+
+
+def _text_start(data: bytes, offset: int) -> int:
+    """Where the text begins, after any byte-order mark."""
+    if offset:
+        return 0
+    if data.startswith(_GZIP_START):
+        raise Damage(f"it is not text: {compression_advice('GZIP')}")
+    return len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0
+
+
+def split_lines(data: bytes, offset: int, is_last: bool) -> tuple[list[bytes], int]:
+    """A line ends at a line feed, and carriage returns are dropped."""
+    end = len(data) if is_last else data.rfind(b"\n") + 1
+    lines = data[_text_start(data, offset) : end].replace(b"\r", b"").split(b"\n")
+    if not lines[-1]:
+        lines.pop()
+    return lines, end
+
+
+@functools.cache
+def _row_pattern(delimiter: bytes) -> re.Pattern[bytes]:
+    """A row and its end. Only a quote that starts a field can hide a line's end."""
+    separator = re.escape(delimiter)
+    field = rb'(?:"(?:[^"]++|"")*+"|(?!"))[^%s\r\n]*+' % separator
+    return re.compile(rb"(%s(?:%s%s)*+)(?:\r?\n|\r(?!\Z))" % (field, separator, field))
+
+
+class CsvRows(NamedTuple):
+    """A splitter into rows, which end at LF, CRLF or CR unless that is quoted."""
+
+    delimiter: bytes
+    has_quotes: bool
+    skips_header: bool
+    skips_blank_lines: bool
+
+    def __call__(self, data: bytes, offset: int, is_last: bool) -> tuple[list[bytes], int]:
+        if not offset and data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            raise Damage("its text is UTF-16. Save it as UTF-8")
+        start = _text_start(data, offset)
+        if self.has_quotes and b'"' in data:
+            rows, end, match = [], start, _row_pattern(self.delimiter).match
+            while found := match(data, end):
+                rows.append(found[1])
+                end = found.end()
+        else:
+            # A carriage return at the very end may be half of a pair.
+            end = max(data.rfind(b"\n") + 1, data.rfind(b"\r", 0, -1) + 1, start)
+            rows = data[start:end].splitlines()
+        if is_last and end < len(data):
+            rows.append(data[end:].removesuffix(b"\r"))
+            end = len(data)
+        rows = list(filter(None, rows)) if self.skips_blank_lines else rows
+        if offset:
+            return rows, end
+        return (rows[self.skips_header :], end) if rows else ([], 0)
+
+
+class FixedLengthRecords(NamedTuple):
+    """A splitter into records of `size` bytes, between a header and a footer."""
+
+    size: int
+    header: int
+    footer: int
+
+    def __call__(self, data: bytes, offset: int, is_last: bool) -> tuple[list[bytes], int]:
+        if offset < self.header:
+            if is_last:
+                raise Damage(f"the file ends within its header of {self.header} bytes")
+            return [], min(len(data), self.header - offset)
+        end = max(len(data) - self.footer, 0) // self.size * self.size
+        if is_last and not end and len(data) != self.footer:
+            raise Damage(
+                f"truncated record: {len(data)} bytes are left, but a record has {self.size} and "
+                f"the footer {self.footer}"
+            )
+        return [data[start : start + self.size] for start in range(0, end, self.size)], end
