@@ -7,6 +7,11 @@ from tensorbrook._src.exports import lazy_exports
 if TYPE_CHECKING:
     from tensorbrook._src.data.dataset import Dataset as Dataset
     from tensorbrook._src.data.elements import DatasetSpec as DatasetSpec
+    from tensorbrook._src.data.files.records import (
+        FixedLengthRecordDataset as FixedLengthRecordDataset,
+        TextLineDataset as TextLineDataset,
+        TFRecordDataset as TFRecordDataset,
+    )
     from tensorbrook._src.data.iterators import (
         Iterator as Iterator,
         IteratorSpec as IteratorSpec,
