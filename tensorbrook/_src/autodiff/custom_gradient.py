@@ -38,9 +38,9 @@ class _VariableWatcher:
             self._seen[id(variable)] = variable
 
     def variables_besides(self, arguments: Sequence[Any]) -> list[Any]:
-        passed = {each._unique_id for each in arguments if operands.is_variable(each)}
+        passed = {id(each.handle) for each in arguments if operands.is_variable(each)}
         found = operands.in_creation_order(self._seen.values())
-        return [variable for variable in found if variable._unique_id not in passed]
+        return [variable for variable in found if id(variable.handle) not in passed]
 
 
 def _converted(f: Callable[..., Any]) -> Any:
