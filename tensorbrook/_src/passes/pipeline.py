@@ -12,7 +12,7 @@ from tensorbrook._src.core.plugins import PluginError, Registry
 from tensorbrook._src.graph.graph import Graph
 from tensorbrook._src.graph.replay import must_run
 from tensorbrook._src.graph.verify import verify_substitute
-from tensorbrook._src.passes import options
+from tensorbrook._src.passes import options as switches
 from tensorbrook._src.passes.driver import rebuild
 from tensorbrook._src.passes.simplify import simplify
 
@@ -38,7 +38,7 @@ def register_pass(name: str, function: GraphPass) -> None:
     names the inputs and the nodes with effects. If the pass raises, or its result lacks one of
     those or has other outputs, a warning says so and the function runs without it.
     """
-    if name in options.NAMES:
+    if name in switches.NAMES:
         raise PluginError(f"A pass cannot be named {name!r}, as an optimizer option is")
     if not callable(function):
         raise PluginError(f"The pass {name!r} must be a function, not {function!r}")
@@ -46,7 +46,7 @@ def register_pass(name: str, function: GraphPass) -> None:
 
 
 def _run_guarded(name: str, function: GraphPass, graph: Graph) -> Graph:
-    if not all(options.is_on(each, len(graph.nodes)) for each in ("use_plugin_optimizers", name)):
+    if not all(switches.is_on(each, len(graph.nodes)) for each in ("use_plugin_optimizers", name)):
         return graph
     try:
         with context.scoped(handler=None, recorders=(), substitutes=()):
@@ -70,18 +70,15 @@ def _run_guarded(name: str, function: GraphPass, graph: Graph) -> Graph:
 
 def set_experimental_options(options: Mapping[str, Any]) -> None:
     """Switches passes, for the functions that have not run yet. A plug-in's goes by its name."""
-    _set_options(dict(options))
-
-
-def _set_options(given: dict[str, Any]) -> None:
-    for name in [name for name in given if name not in options.NAMES]:
+    given = dict(options)
+    for name in [name for name in given if name not in switches.NAMES]:
         if PASSES.get(name) in (None, simplify):
             message = f"There is no optimizer option {name!r}, so it changes nothing."
-            warnings.warn(message, RuntimeWarning, stacklevel=3)
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
             del given[name]
-    options.update(given)
+    switches.update(given)
 
 
 def get_experimental_options() -> dict[str, Any]:
     """The options that have been set."""
-    return {"disable_model_pruning": False, "disable_meta_optimizer": False} | options.chosen
+    return {"disable_model_pruning": False, "disable_meta_optimizer": False} | switches.chosen
