@@ -5,6 +5,43 @@ from typing import TYPE_CHECKING
 from tensorbrook._src.exports import lazy_exports
 
 if TYPE_CHECKING:
+    from tensorbrook._src.data.experimental import (
+        Counter as Counter,
+        RandomDataset as RandomDataset,
+        Reducer as Reducer,
+        assert_cardinality as assert_cardinality,
+        at as at,
+        bucket_by_sequence_length as bucket_by_sequence_length,
+        cardinality as cardinality,
+        choose_from_datasets as choose_from_datasets,
+        copy_to_device as copy_to_device,
+        dense_to_ragged_batch as dense_to_ragged_batch,
+        dense_to_sparse_batch as dense_to_sparse_batch,
+        enumerate_dataset as enumerate_dataset,
+        from_list as from_list,
+        from_variant as from_variant,
+        get_next_as_optional as get_next_as_optional,
+        get_single_element as get_single_element,
+        get_structure as get_structure,
+        group_by_reducer as group_by_reducer,
+        group_by_window as group_by_window,
+        ignore_errors as ignore_errors,
+        load as load,
+        map_and_batch as map_and_batch,
+        pad_to_cardinality as pad_to_cardinality,
+        parallel_interleave as parallel_interleave,
+        prefetch_to_device as prefetch_to_device,
+        rejection_resample as rejection_resample,
+        sample_from_datasets as sample_from_datasets,
+        save as save,
+        scan as scan,
+        shuffle_and_repeat as shuffle_and_repeat,
+        snapshot as snapshot,
+        take_while as take_while,
+        to_variant as to_variant,
+        unbatch as unbatch,
+        unique as unique,
+    )
     from tensorbrook._src.data.files.csv_rows import CsvDataset as CsvDataset
     from tensorbrook._src.data.files.pipelines import (
         TFRecordWriter as TFRecordWriter,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import os
 from collections.abc import Callable
 from typing import Any
 
@@ -16,14 +15,16 @@ from tensorbrook._src.data import elements, options as option_groups
 from tensorbrook._src.data.cursors import Cursor
 from tensorbrook._src.data.elements import DatasetSpec
 from tensorbrook._src.data.functions import TracedFunction, is_debugging
-from tensorbrook._src.data.iterators import IteratorSpec, NumpyIterator, OwnedIterator
+from tensorbrook._src.data.iterators import IteratorSpec, NumpyIterator, OwnedIterator, StreamCursor
 from tensorbrook._src.data.options import Options
 from tensorbrook._src.data.plans import AUTOTUNE, INFINITE, flag, integer, plan_tensor
 from tensorbrook._src.data.recipes import batches, composed, functional, sources
 from tensorbrook._src.data.stages import caching, mapping, nesting, sequences, shuffling
 from tensorbrook._src.data.stages.prefetching import Prefetch
+from tensorbrook._src.graph.dataflow import upper_layer
 from tensorbrook._src.graph.graph import current_graph
 from tensorbrook._src.state.trackable import Trackable
+from tensorbrook._src.tracing.autograph.cursors import cursor_for
 
 Function = Callable[..., Any]
 Name = str | None
@@ -44,7 +45,7 @@ def _require_datasets(datasets: Any) -> list[DatasetV2]:
     return list(datasets)
 
 
-class DatasetV2(Trackable, CompositeTensor):
+class DatasetV2(Trackable, CompositeTensor, elements.OlderDescriptions):
     """A sequence of elements, which are nested tensors. Each method makes a new dataset."""
 
     _options: Options | None = None
@@ -74,6 +75,10 @@ class DatasetV2(Trackable, CompositeTensor):
             raise RuntimeError("A dataset can be iterated over only eagerly, or in a tf.function.")
         return OwnedIterator.over(self._variant_tensor, self._iterator_spec)
 
+    def _traced_builtin(self, name: str, *arguments: Any) -> Any:
+        """What AutoGraph calls in place of a builtin."""
+        return composed.builtin(self, name, *arguments)
+
     def __bool__(self) -> bool:
         return True
 
@@ -98,6 +103,14 @@ class DatasetV2(Trackable, CompositeTensor):
         if any(isinstance(leaf, elements.ElementsSpec) for leaf in nest.flatten(self.element_spec)):
             raise TypeError("`as_numpy_iterator` cannot give elements that hold datasets.")
         return NumpyIterator(self)
+
+    def make_one_shot_iterator(self) -> Any:
+        """TensorFlow 1's iterator that needs no initializer."""
+        return upper_layer("compat.v1.data").make_one_shot_iterator(self)
+
+    def make_initializable_iterator(self, shared_name: Any = None) -> Any:
+        """TensorFlow 1's iterator that starts when its `initializer` is run."""
+        return upper_layer("compat.v1.data").make_initializable_iterator(self, shared_name)
 
     def cardinality(self) -> Tensor:
         """The number of elements, INFINITE_CARDINALITY or UNKNOWN_CARDINALITY."""
@@ -178,8 +191,7 @@ class DatasetV2(Trackable, CompositeTensor):
         file_pattern: Any, shuffle: Any = None, seed: Any = None, name: Name = None
     ) -> DatasetV2:
         """The paths that match one or more patterns; shuffled, unless `shuffle` is False."""
-        patterns = nest.map_structure(_path_or_tensor, file_pattern)
-        names = DatasetV2.from_tensor_slices(sources.matching_files(patterns))
+        names = DatasetV2.from_tensor_slices(sources.matching_files(file_pattern))
         return names.shuffle(names.cardinality(), seed) if shuffle is None or shuffle else names
 
     @staticmethod
@@ -209,11 +221,11 @@ class DatasetV2(Trackable, CompositeTensor):
         rerandomize_each_iteration: Any = None,
     ) -> DatasetV2:
         """Takes each element from a dataset that is drawn by `weights`."""
-        inputs, numbers = (
-            _require_datasets(datasets),
-            DatasetV2.random(seed, rerandomize_each_iteration),
-        )
-        return composed.sample(inputs, weights, numbers, stop_on_empty_dataset)  # type: ignore[no-any-return]
+        numbers = DatasetV2.random(seed, rerandomize_each_iteration)
+        inputs, choices = composed.sampled_choices(_require_datasets(datasets), weights, numbers)
+        if len(inputs) == 1:
+            return inputs[0]  # type: ignore[no-any-return]
+        return DatasetV2.choose_from_datasets(inputs, make_dataset(*choices), stop_on_empty_dataset)
 
     @staticmethod
     def load(
@@ -467,10 +479,7 @@ class DatasetV2(Trackable, CompositeTensor):
 
 
 Dataset = DatasetV2
-
-
-def _path_or_tensor(path: Any) -> Any:
-    return os.fspath(path) if isinstance(path, os.PathLike) else path
+cursor_for.register(DatasetV2, StreamCursor)
 
 
 class VariantDataset(DatasetV2):

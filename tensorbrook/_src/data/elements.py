@@ -8,13 +8,13 @@ from typing import Any
 from tensorbrook._src.core import dtypes, nest, shapes
 from tensorbrook._src.core.composite import (
     CompositeTensor,
-    NoneTensorSpec,
     TensorSpec,
     TypeSpec,
     type_spec_from_value,
 )
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.shapes import TensorShape
+from tensorbrook._src.core.sparse_tensor import SparseTensorSpec
 from tensorbrook._src.core.tensor import EagerTensor, Tensor
 from tensorbrook._src.data.blocks import Element
 from tensorbrook._src.graph.dataflow import upper_layer
@@ -55,8 +55,9 @@ def _keys(structure: Any) -> Any:
     return set(structure) if hasattr(structure, "keys") else len(nest.children(structure))
 
 
-def as_leaf(value: Any) -> Any:
-    return value if value is None or isinstance(value, CompositeTensor) else convert(value)
+def as_leaf(value: Any, hint: dtypes.DType | None = None) -> Any:
+    is_kept = value is None or isinstance(value, CompositeTensor)
+    return value if is_kept else convert(value, hint=hint)
 
 
 def normalized(element: Any) -> Any:
@@ -155,7 +156,8 @@ def from_types_and_shapes(types: Any, element_shapes: Any = None) -> Any:
     """The specs for the older way to describe elements."""
     leaves = nest.flatten(types)
     dims = [None] * len(leaves) if element_shapes is None else leaves_up_to(types, element_shapes)
-    return nest.fill(types, map(TensorSpec, dims, leaves))
+    pairs = zip(dims, leaves, strict=True)
+    return nest.fill(types, (x if isinstance(x, TypeSpec) else TensorSpec(n, x) for n, x in pairs))
 
 
 def types_of(spec: Any) -> Any:
@@ -163,14 +165,20 @@ def types_of(spec: Any) -> Any:
 
 
 def shapes_of(spec: Any) -> Any:
-    def shape(leaf: Any) -> Any:
-        return getattr(leaf, "shape", TensorShape(()) if type(leaf) is NoneTensorSpec else leaf)
-
-    return nest.map_structure(shape, spec)
+    return nest.map_structure(lambda leaf: getattr(leaf, "shape", TensorShape(())), spec)
 
 
 def classes_of(spec: Any) -> Any:
-    return nest.map_structure(lambda leaf: leaf.value_type, spec)
+    plain = TensorSpec | SparseTensorSpec
+    return nest.map_structure(lambda x: x.value_type if isinstance(x, plain) else x, spec)
+
+
+class OlderDescriptions:
+    """TensorFlow 1's three views of `element_spec`."""
+
+    output_types = property(lambda self: types_of(self.element_spec))
+    output_shapes = property(lambda self: shapes_of(self.element_spec))
+    output_classes = property(lambda self: classes_of(self.element_spec))
 
 
 class ElementsSpec(TypeSpec):

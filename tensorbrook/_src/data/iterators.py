@@ -19,9 +19,11 @@ from tensorbrook._src.data.elements import ElementsSpec
 from tensorbrook._src.data.ops.iterators import end_of_sequence
 from tensorbrook._src.data.plans import as_plan
 from tensorbrook._src.data.running import Pass
+from tensorbrook._src.library.flow.branches import cond
 from tensorbrook._src.library.flow.optional import Optional
 from tensorbrook._src.ops.optionals import OptionalValue
 from tensorbrook._src.state.trackable import Trackable
+from tensorbrook._src.tracing.autograph.cursors import cursor_for
 
 _STATE_KEY = "ITERATOR_STATE"
 _TRUTHS = [EagerTensor(np.array(truth), dtypes.bool) for truth in (False, True)]
@@ -91,7 +93,7 @@ class Iterator(Trackable, CompositeTensor):
         raise NotImplementedError
 
 
-class OwnedIterator(Iterator):
+class OwnedIterator(Iterator, elements.OlderDescriptions):
     """What `iter(dataset)` gives."""
 
     def __init__(self, resource: Tensor, spec: IteratorSpec) -> None:
@@ -145,6 +147,18 @@ class OwnedIterator(Iterator):
             return Optional(variant, self.element_spec)
         return _KnownOptional(self._pass.element(), self._spec)
 
+    def _traced_builtin(self, name: str, *arguments: Any) -> Any:
+        """What AutoGraph calls in place of a builtin."""
+        if name != "next" or not arguments:
+            return NotImplemented
+        optional = self.get_next_as_optional()
+        return cond(optional.has_value(), optional.get_value, lambda: self._like(arguments[0]))
+
+    def _like(self, default: Any) -> Any:
+        parts = elements.leaves_up_to(self.element_spec, default)
+        hints = [getattr(leaf, "dtype", None) for leaf in nest.flatten(self.element_spec)]
+        return nest.fill(self.element_spec, map(elements.as_leaf, parts, hints))
+
     def _eager_pass(self) -> Pass:
         if self._pass is None:
             raise errors.unimplemented(
@@ -157,6 +171,32 @@ class OwnedIterator(Iterator):
 
     def _restore_from_tensors(self, restored_tensors: Mapping[str, Any]) -> None:
         self._eager_pass().restore(np.asarray(restored_tensors[_STATE_KEY]))
+
+
+class StreamCursor:
+    """How AutoGraph loops over a dataset or iterator. A position is an Optional element."""
+
+    def __init__(self, iterable: Any) -> None:
+        self._iterable = iterable
+
+    def start(self) -> tuple[Tensor, Any]:
+        self._iterator = iter(self._iterable)
+        return self.advance(None, False)
+
+    def item(self, position: Any) -> Any:
+        return position.get_value()
+
+    def advance(self, position: Any, stopped: Any) -> tuple[Tensor, Any]:
+        iterator = self._iterator
+        if stopped is False:
+            following = iterator.get_next_as_optional()
+        else:
+            nothing = Optional.empty(iterator.element_spec)
+            following = cond(stopped, lambda: nothing, iterator.get_next_as_optional)
+        return following.has_value(), following
+
+
+cursor_for.register(Iterator, StreamCursor)
 
 
 def _as_numpy(leaf: Any) -> Any:

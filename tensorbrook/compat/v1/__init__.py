@@ -213,6 +213,7 @@ if TYPE_CHECKING:
     from tensorbrook._src.saving.graphs.wrapped import wrap_function as wrap_function
     from tensorbrook.compat.v1 import (
         app as app,
+        data as data,
         debugging as debugging,
         dtypes as dtypes,
         gfile as gfile,

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tensorbrook._src.core import dtypes, nest
+from tensorbrook._src.core.composite import TensorSpec
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import static_value
@@ -14,6 +15,7 @@ from tensorbrook._src.data.functions import converted
 from tensorbrook._src.data.plans import flag
 from tensorbrook._src.data.recipes import Recipe
 from tensorbrook._src.data.stages.sequences import Choose
+from tensorbrook._src.data.stages.shuffling import Categorical
 from tensorbrook._src.ops.building import cast
 
 # Before any element has been seen, each class counts as seen this often.
@@ -39,18 +41,13 @@ def choose(datasets: Any, choices: Any, stop_on_empty: Any) -> Recipe:
     return spec, Choose, choices, list(datasets), flag(stop_on_empty, "stop_on_empty_dataset")
 
 
-def _drawn(logits: Any, seed: Any) -> Any:
-    return ops.StatelessMultinomial(logits[None], 1, seed)[0, 0]
-
-
-def sample(datasets: list[Any], weights: Any, numbers: Any, stop_on_empty: Any) -> Any:
-    """`numbers` is a dataset of random integers."""
-    seeds = numbers.batch(2, drop_remainder=True)
+def sampled_choices(datasets: list[Any], weights: Any, numbers: Any) -> tuple[list[Any], Recipe]:
+    """The datasets that can be drawn, and the draws. `numbers` is a dataset of random integers."""
     if hasattr(weights, "element_spec"):
-        choices = seeds.zip(weights, seeds).map(lambda own, seed: _drawn(ops.Log(own), seed))
-        return seeds.choose_from_datasets(datasets, choices, stop_on_empty)
-    logits = convert([1.0] * len(datasets))
-    if weights is not None:
+        logits = weights.map(ops.Log)
+    elif weights is None:
+        logits = numbers.from_tensors([1.0] * len(datasets)).repeat()
+    else:
         weights = convert(weights)
         if not weights.shape.is_compatible_with([len(datasets)]):
             raise ValueError(f"`weights` has shape {weights.shape}, for {len(datasets)} datasets.")
@@ -60,11 +57,9 @@ def sample(datasets: list[Any], weights: Any, numbers: Any, stop_on_empty: Any) 
             # A dataset that is never drawn would never end, and so neither would the result.
             kept = (known > 0).nonzero()[0].tolist() or [0]
             datasets, weights = [datasets[index] for index in kept], convert(known[kept])
-        logits = ops.Log(weights)
-    if len(datasets) == 1:
-        return datasets[0]
-    choices = seeds.map(lambda seed: _drawn(logits, seed))
-    return seeds.choose_from_datasets(datasets, choices, stop_on_empty)
+        logits = numbers.from_tensors(ops.Log(weights)).repeat()
+    pairs = numbers.zip(logits, numbers.batch(2, drop_remainder=True))
+    return datasets, (TensorSpec((), dtypes.int64), Categorical, pairs)
 
 
 def rejection_resample(
@@ -131,3 +126,27 @@ def bucket_by_length(
         return window.padded_batch(sizes[bucket], padded, padding_values, drop_remainder)
 
     return dataset.group_by_window(bucket_of, batched, window_size_func=lambda key: sizes[key])
+
+
+def builtin(dataset: Any, name: str, *arguments: Any) -> Any:
+    """A builtin of Python's in a graph. `dataset` is the first iterable among its arguments."""
+    match name, arguments:
+        case "len", []:
+            count = dataset.cardinality()
+            ops.Assert.many(count >= 0, [convert("The dataset's length is infinite or unknown.")])
+            return count
+        case "enumerate", _:
+            return dataset.enumerate(*arguments)
+        case "zip", _ if all(hasattr(each, "zip") for each in arguments):
+            return dataset.zip((dataset, *arguments))
+        case "map", [function]:
+            return dataset.map(function)
+        case "map", [function, *others]:
+            return dataset.zip((dataset, *others)).map(function)
+        case "filter", [function]:
+            return dataset.filter(function)
+        case "any", []:
+            return dataset.reduce(False, ops.LogicalOr)
+        case "all", []:
+            return dataset.reduce(True, ops.LogicalAnd)
+    return NotImplemented

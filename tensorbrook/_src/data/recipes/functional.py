@@ -33,7 +33,7 @@ def predicate(function: Function, spec: Any) -> TracedFunction:
     return traced
 
 
-def _integer_function(function: Function, spec: Any, role: str) -> TracedFunction:
+def integer_function(function: Function, spec: Any, role: str) -> TracedFunction:
     def as_integer(*parts: Any) -> Any:
         return convert(converted(function)(*parts), hint=dtypes.int64)
 
@@ -43,10 +43,15 @@ def _integer_function(function: Function, spec: Any, role: str) -> TracedFunctio
     return traced
 
 
-def interleave(dataset: Any, function: Function, *arguments: Any) -> Recipe:
-    traced = TracedFunction(function, dataset.element_spec, "map_func")
+def dataset_function(function: Function, spec: Any, role: str) -> TracedFunction:
+    traced = TracedFunction(function, spec, role)
     if not isinstance(traced.output_spec, elements.DatasetSpec):
-        raise TypeError(f"`map_func` must return a Dataset, not {traced.output_spec!r}.")
+        raise TypeError(f"`{role}` must return a Dataset, not {traced.output_spec!r}.")
+    return traced
+
+
+def interleave(dataset: Any, function: Function, *arguments: Any) -> Recipe:
+    traced = dataset_function(function, dataset.element_spec, "map_func")
     return traced.output_spec.element_spec, Interleave, dataset, traced, *arguments
 
 
@@ -95,13 +100,13 @@ def keyed_windows(dataset: Any, key_func: Function, size: Any, size_func: Any) -
     if (size is None) == (size_func is None):
         raise ValueError("Give exactly one of `window_size` and `window_size_func`.")
     spec = dataset.element_spec
-    key_of = _integer_function(key_func, spec, "key_func")
-    size_of = _integer_function(size_func or (lambda _: size), _KEY_SPEC, "window_size_func")
+    key_of = integer_function(key_func, spec, "key_func")
+    size_of = integer_function(size_func or (lambda _: size), _KEY_SPEC, "window_size_func")
     return (_KEY_SPEC, elements.DatasetSpec(spec)), GroupByWindow, dataset, key_of, size_of
 
 
 def keyed_states(dataset: Any, key_func: Function, start: Function, step: Function) -> Recipe:
-    key_of = _integer_function(key_func, dataset.element_spec, "key_func")
+    key_of = integer_function(key_func, dataset.element_spec, "key_func")
     first = TracedFunction(start, _KEY_SPEC, "init_func")
     specs = first.output_spec, dataset.element_spec
     traced, spec = _settled(step, "reduce_func", *specs, lambda result: result)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -151,8 +152,12 @@ def _components(part: Any, spec: TypeSpec) -> list[Any]:
     return [tensor._value for tensor in tensors]
 
 
+def path_text(path: Any) -> Any:
+    return os.fspath(path) if isinstance(path, os.PathLike) else path
+
+
 def matching_files(pattern: Any) -> Tensor:
-    pattern = convert(pattern, dtypes.string)
+    pattern = convert(nest.map_structure(path_text, pattern), dtypes.string)
     names = ops.MatchingFiles(pattern)
     complaint = [convert("No files matched pattern:"), pattern]
     ops.Assert.many(ops.Size(names) > 0, complaint, summarize=100)

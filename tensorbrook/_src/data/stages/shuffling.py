@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 
 from tensorbrook._src.core import dtypes, errors
+from tensorbrook._src.core.context import quiet
 from tensorbrook._src.core.facts import Array
 from tensorbrook._src.data import blocks
 from tensorbrook._src.data.blocks import Block, Column
 from tensorbrook._src.data.cursors import Cursor, State
 from tensorbrook._src.data.plans import INFINITE, UNKNOWN, Plan
 from tensorbrook._src.data.stages.sources import Range, Rows
-from tensorbrook._src.ops.random_bits import DOUBLE_WORD, Philox
+from tensorbrook._src.ops.random_bits import DOUBLE_WORD, SCRAMBLING_KEY, Philox, encrypt
+from tensorbrook._src.ops.random_sampling import categorical
 from tensorbrook._src.ops.random_streams import entropy
 
 _WORDS_AT_ONCE = 4096
@@ -77,6 +79,40 @@ class Random(_Draws):
 
     def read(self, limit: int) -> Block:
         return [self.draw(min(limit, _LONGEST_DRAW))]
+
+
+class _FirstWords:
+    """Stands in for one stream, with the first words of the stateless stream of each seed."""
+
+    def __init__(self, seeds: Array) -> None:
+        a, b, c, d = encrypt(SCRAMBLING_KEY, *seeds.astype(np.uint64).T)
+        self._words = np.array(encrypt(a | b << 32, np.zeros_like(a), c | d << 32), np.uint32)
+
+    def words(self, count: int) -> Array:
+        return self._words[: count // self._words.shape[1]].T.ravel()
+
+
+class Categorical(Cursor):
+    """For each pair of logits and seed, what `stateless_categorical` draws."""
+
+    saved = ("_input",)
+
+    @classmethod
+    def plan(cls, *arguments: Any) -> Plan:
+        return Plan(cls, arguments, arguments[0].cardinality)
+
+    def __init__(self, source: Plan) -> None:
+        self._input = source.open()
+
+    def read(self, limit: int) -> Block | None:
+        block = self._input.read(limit)
+        if block is None:
+            return None
+        logits, seeds = map(blocks.stacked, block)
+        if logits is None or seeds is None or logits.ndim != 2:
+            raise errors.invalid_argument("`weights` must hold one number for each dataset.")
+        source: Any = _FirstWords(seeds)
+        return [quiet().run(categorical, source, logits, 1, np.dtype(np.int64))[:, 0]]
 
 
 class _Shelf:

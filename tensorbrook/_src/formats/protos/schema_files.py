@@ -117,6 +117,10 @@ MODULES = {
         SavedResource: 1 device string;
         SaveableObject: 2 save_function int32, 3 restore_function int32
     """,
+    "core.protobuf.snapshot_pb2": """
+        SnapshotMetadataRecord: 1 graph_hash string, 2 run_id string, 3 creation_timestamp int64,
+            4 version int64, 5 dtype [DataType], 6 num_elements int64, 1000 finalized bool
+    """,
     "core.protobuf.struct_pb2": """
         StructuredValue: 1 none_value NoneValue kind, 11 float64_value double kind,
             12 int64_value sint64 kind, 13 string_value string kind, 14 bool_value bool kind,
