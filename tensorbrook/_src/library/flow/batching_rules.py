@@ -128,7 +128,7 @@ def broadcasting(batch: Batch) -> list[Tensor]:
     "InvGrad ReciprocalGrad SqrtGrad RsqrtGrad TanhGrad SigmoidGrad ReluGrad Relu6Grad "
     "LeakyReluGrad EluGrad SeluGrad SoftplusGrad SoftsignGrad BatchMatMul Cross Cholesky "
     "MatrixInverse MatrixDeterminant LogMatrixDeterminant MatrixSolve MatrixTriangularSolve Qr Svd "
-    "SelfAdjointEigV2 FFT IFFT FFT2D IFFT2D FFT3D IFFT3D"
+    "SelfAdjointEigV2 FFT IFFT FFT2D IFFT2D FFT3D IFFT3D StringJoin RGBToHSV HSVToRGB"
 )
 def _any_leading_axes(batch: Batch) -> list[Tensor]:
     if (
@@ -142,6 +142,39 @@ def _any_leading_axes(batch: Batch) -> list[Tensor]:
 @_rule("MatrixBandPart MatrixDiagV3 MatrixDiagPartV3 TopKV2 RFFT IRFFT RFFT2D IRFFT2D")
 def _trailing_axes_of_first_input(batch: Batch) -> list[Tensor]:
     return batch.apply(batch.stacked(0), *batch.all_shared())
+
+
+@_rule(
+    "DecodeRaw DecodePaddedRaw DecodeCSV StringToNumber StringToHashBucket StringToHashBucketFast "
+    "StringToHashBucketStrong StringLength StringStrip StringLower StringUpper RegexReplace "
+    "StaticRegexReplace RegexFullMatch StaticRegexFullMatch"
+)
+def _each_string(batch: Batch) -> Sequence[Tensor]:
+    return _trailing_axes_of_first_input(batch)
+
+
+@_rule("LookupTableFindV2")
+def _find(batch: Batch) -> list[Tensor]:
+    if batch.rank(2):
+        raise NoRule
+    return batch.apply(batch.shared(0), batch.stacked(1), batch.shared(2))
+
+
+@_rule("Assert")
+def _assert(batch: Batch) -> list[Tensor]:
+    condition, *data = (value.tensor for value in batch.values)
+    return batch.apply(ops.All(ops.Reshape(condition, [-1]), 0), *data)
+
+
+@_rule("ParseExampleV2")
+def _parse_example(batch: Batch) -> Sequence[Tensor]:
+    """Only features of fixed length are the same whatever is parsed beside them."""
+    attrs = batch.attrs
+    is_fixed = all(shape is not None and None not in shape for shape in attrs["dense_shapes"])
+    is_named = batch.node.inputs[1]._dims != (0,)
+    if attrs["num_sparse"] or attrs["ragged_value_types"] or is_named or not is_fixed:
+        raise NoRule
+    return (_over_rows(0) if batch.rank(0) else _trailing_axes_of_first_input)(batch)
 
 
 @_rule("Sum Mean Prod Max Min All Any EuclideanNorm ArgMax ArgMin Cumsum Cumprod ReverseV2")
@@ -355,6 +388,7 @@ def _over_rows(*positions: int) -> Rule:
 
 
 _rule("Conv2D Conv3D DepthwiseConv2dNative MaxPool MaxPool3D AvgPool AvgPool3D LRN")(_over_rows(0))
+_rule("ResizeBilinear ResizeNearestNeighbor")(_over_rows(0))
 _rule("SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits")(_over_rows(0, 1))
 _rule("MaxPoolGrad MaxPool3DGrad")(_over_rows(0, 1, 2))
 
