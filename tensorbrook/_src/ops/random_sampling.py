@@ -136,7 +136,9 @@ def permutation(source: Philox, count: int) -> Array:
     """
     steps = np.arange(count)
     targets = steps + np.append(source.words(count - 1), 0) % (count - steps)
-    by_target = np.argsort(targets, kind="stable")
+    # A stable argsort, but several times as fast.
+    keys = np.sort(targets.astype(np.uint64) << 32 | steps.astype(np.uint64))
+    by_target = (keys & (2**32 - 1)).astype(np.intp)
     repeats = np.flatnonzero(np.diff(targets[by_target]) == 0)
     # What a step leaves is what lay in its own place, which an earlier step may have put there.
     left = steps.copy()
