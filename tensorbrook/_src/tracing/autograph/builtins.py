@@ -147,17 +147,39 @@ def print_when_run(*values: Any, **options: Any) -> None:
     ops.PyFunc.many(list(traced.values()), token="print", Tout=(), _function=run)
 
 
+def _or_own(name: str, overload: Callable[..., Any]) -> Callable[..., Any]:
+    """First asks the iterable, which a dataset or its iterator answers with `_traced_builtin`."""
+    position = int(name in ("map", "filter"))
+
+    def choose(*args: Any, **kwargs: Any) -> Any:
+        own = getattr(type(args[position]), "_traced_builtin", None) if args[position:] else None
+        if own is not None and current_graph() is not None:
+            others = *args[:position], *args[position + 1 :], *kwargs.values()
+            if (result := own(args[position], name, *others)) is not NotImplemented:
+                return result
+        return overload(*args, **kwargs)
+
+    return choose
+
+
+_ON_ITERABLES: dict[str, Callable[..., Any]] = {
+    "len": _len,
+    "any": _truth_of_rows(any, "Any"),
+    "all": _truth_of_rows(all, "All"),
+    "enumerate": _enumerate,
+    "zip": _zip,
+    "map": map,
+    "filter": filter,
+    "next": next,
+}
+
 # By the id of the builtin. `abs`, `sum` and `pow` work on tensors as they are.
 OVERLOADS: dict[int, Callable[..., Any]] = {
-    id(builtins.len): _len,
     id(builtins.int): _number(int, dtypes.int32),
     id(builtins.float): _number(float, dtypes.float32),
     id(builtins.min): _extreme(min, "Minimum", "Min"),
     id(builtins.max): _extreme(max, "Maximum", "Max"),
-    id(builtins.any): _truth_of_rows(any, "Any"),
-    id(builtins.all): _truth_of_rows(all, "All"),
     id(builtins.range): _range,
-    id(builtins.enumerate): _enumerate,
-    id(builtins.zip): _zip,
     id(builtins.sorted): _sorted,
+    **{id(getattr(builtins, name)): _or_own(name, each) for name, each in _ON_ITERABLES.items()},
 }
