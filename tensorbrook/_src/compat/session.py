@@ -73,7 +73,7 @@ class _Runner:
         self._is_early = True
         self._may_keep_feeds = not pruned.is_pure()
         for tensor in pruned.captures:
-            if type(tensor) is not EagerTensor:
+            if not isinstance(tensor, EagerTensor):
                 raise errors.invalid_argument(f"{tensor!r} is not from the session's graph")
         self._captured = [tensor._value for tensor in pruned.captures]  # type: ignore[attr-defined]
 

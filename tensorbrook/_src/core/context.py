@@ -96,6 +96,12 @@ def scoped(**changes: Any) -> Iterator[None]:
             setattr(state, field, value)
 
 
+def wait_for_pending_ops() -> None:
+    """For code that is about to reach, without an op, state that pending ops may use."""
+    if (placer := local.state.placer) is not None:
+        placer.wait()
+
+
 def variable_accessed(variable: Any) -> None:
     """Tells the tapes, and the graph being traced, that a variable is in use."""
     state = local.state

@@ -103,7 +103,7 @@ class OwnedIterator(Iterator, elements.OlderDescriptions):
     @classmethod
     def over(cls, dataset: Any, spec: IteratorSpec) -> OwnedIterator:
         """`dataset` is a variant tensor."""
-        if local.state.handler is None and type(dataset) is EagerTensor:
+        if local.state.handler is None and isinstance(dataset, EagerTensor):
             handle = Pass()
             handle.start(as_plan(dataset._value))
             return cls(EagerTensor(handle, dtypes.resource), spec)

@@ -144,6 +144,6 @@ def plan_tensor(kind: type[Cursor], *arguments: Any) -> Tensor:
             function.announce_variables()
         return ops._MakeDataset(tensors, _build=build, _kind=kind, _functions=tuple(functions))
     for tensor in tensors:
-        if type(tensor) is not EagerTensor:
+        if not isinstance(tensor, EagerTensor):
             raise dispatch.out_of_scope(tensor)
     return EagerTensor(build([tensor._value for tensor in tensors]), dtypes.variant)

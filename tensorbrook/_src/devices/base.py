@@ -74,7 +74,7 @@ class PlacedTensor(EagerTensor):
         self._handle_data = handle_data
 
     @property
-    def _value(self) -> Any:  # type: ignore[override]
+    def _value(self) -> Any:
         return self._place.download(self) if self._host is None else self._host
 
     @property

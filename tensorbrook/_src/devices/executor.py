@@ -93,7 +93,7 @@ class PendingTensor(PlacedTensor):
         return tensor
 
     @property
-    def _value(self) -> Any:  # type: ignore[override]
+    def _value(self) -> Any:
         return self._settled()._value
 
     @property

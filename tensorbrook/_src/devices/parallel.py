@@ -56,7 +56,8 @@ class _Components(CustomDevice):
         )
 
     def shape(self, handle: Parts) -> Shape:
-        return functools.reduce(shapes.relax, (part._dims for part in handle))
+        each: list[Shape] = [part._dims for part in handle]
+        return functools.reduce(shapes.relax, each)
 
     def summarize(self, handle: Parts) -> str:
         items = (

@@ -57,7 +57,7 @@ def execute(device: Device, op: DeviceOp, inputs: Tensors) -> list[EagerTensor]:
         device.routes[key] = runner
     cell = inputs[0]._value if places and op._definition.update else None
     with cell.lock if cell else contextlib.nullcontext():  # An update stays atomic.
-        return runner(op, inputs)  # type: ignore[no-any-return]
+        return runner(op, inputs)
 
 
 def _afresh(tensor: EagerTensor) -> EagerTensor:

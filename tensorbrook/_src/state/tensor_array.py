@@ -122,7 +122,8 @@ class TensorArray(CompositeTensor):
 
     def _eager_length(self) -> int | None:
         flow = self._flow
-        return flow._value.length if type(flow) is EagerTensor and not current_graph() else None
+        is_eager = isinstance(flow, EagerTensor) and not current_graph()
+        return flow._value.length if is_eager else None
 
     def _checked_indices(self, indices: Tensor, writing: bool) -> list[int]:
         """When executing eagerly: the indices, which must be usable. Otherwise, none."""

@@ -59,8 +59,7 @@ def set_seed(seed: Any) -> None:
     graph = current_graph()
     if graph is None:
         _eager = _EagerSeeds(seed)
-        if (placer := context.local.state.placer) is not None:
-            placer.wait()  # Pending ops draw from the old streams.
+        context.wait_for_pending_ops()
         random_streams.restart_streams()
     else:
         _seeds_of(graph).seed = seed

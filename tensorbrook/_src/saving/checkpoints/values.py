@@ -40,6 +40,7 @@ def _plain_cell(target: Any) -> VariableCell | None:
     """The storage of a variable that restores in the ordinary way."""
     if getattr(type(target), "_restore_from_tensors", None) is not Variable._restore_from_tensors:
         return None
+    context.wait_for_pending_ops()
     cell = getattr(target.handle, "_value", None)
     return cell if isinstance(cell, VariableCell) else None
 

@@ -88,6 +88,7 @@ def empty_variable(shape: Shape, dtype: DType, **options: Any) -> Variable:
 
 
 def cell_of(variable: Any) -> Any:
+    context.wait_for_pending_ops()
     return variable.handle._value
 
 

@@ -12,7 +12,7 @@ from tensorbrook._src import version
 from tensorbrook._src.core import dtypes
 from tensorbrook._src.core.composite import TensorSpec
 from tensorbrook._src.core.conversion import convert
-from tensorbrook._src.core.tensor import Tensor
+from tensorbrook._src.core.tensor import EagerTensor, Tensor
 from tensorbrook._src.formats.protos.messages import pb
 from tensorbrook._src.graph.graph import Graph
 from tensorbrook._src.saving.checkpoints.object_graph import (
@@ -177,7 +177,7 @@ class MetaGraphWriter:
         for trace in traces_of(function):
             try:
                 # A trace that was made for use inside another function may capture its tensors.
-                if trace._captured_values is not None:
+                if all(isinstance(tensor, EagerTensor) for tensor in trace.graph.captures):
                     names.append(self._functions.add_trace(trace))
             except (NotEncodableError, NotImplementedError) as error:
                 message = f"A trace of {function._name} is left out of the SavedModel. {error}"
