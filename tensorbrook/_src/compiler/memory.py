@@ -14,12 +14,16 @@ _PAGE = 4096
 
 
 def _footprint(primitive: Primitive) -> int:
-    size = -(-primitive.size * primitive.dtype.size // ALIGNMENT) * ALIGNMENT
+    return footprint(primitive.size * primitive.dtype.size)
+
+
+def footprint(size: int) -> int:
+    size = -(-size // ALIGNMENT) * ALIGNMENT
     # Buffers a whole number of pages apart would compete for the same cache sets.
     return size + 5 * ALIGNMENT if size % _PAGE == 0 else size
 
 
-class _Arena:
+class Arena:
     def __init__(self) -> None:
         self.size = 0
         self._gaps: list[tuple[int, int]] = []  # Start and end, in order.
@@ -61,7 +65,7 @@ def plan_arena(
         ):
             dying[group].append(primitive)
 
-    arena, offsets = _Arena(), {}
+    arena, offsets = Arena(), {}
     for group in groups:
         for new in map(owner, group.writes()):
             if new in outside or new in offsets:

@@ -77,7 +77,7 @@ def _branch_shapes(
     return _with_declared_shapes(facts, declared)
 
 
-def _cannot_fail(node: Node) -> bool:
+def cannot_fail(node: Node) -> bool:
     if node.definition in (ops.If, ops.StatelessIf):
         return all(_is_harmless(branch.graph) for branch in node.callees())
     if node.type in _PARTIAL_ON_INTEGERS and node.inputs[1].dtype.is_integer:
@@ -93,7 +93,7 @@ def _is_harmless(graph: Graph) -> bool:
     counts: list[Any] = [shapes.element_count(tensor._dims) for tensor in tensors]
     if None in counts or any(tensor.dtype.numpy.hasobject for tensor in tensors):
         return False
-    return sum(counts) <= _SPECULATED_ELEMENTS and all(map(_cannot_fail, nodes))
+    return sum(counts) <= _SPECULATED_ELEMENTS and all(map(cannot_fail, nodes))
 
 
 def _inline_if(

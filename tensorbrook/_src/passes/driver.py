@@ -8,7 +8,7 @@ Constant folding and common subexpressions apply to every op, so they are the dr
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Array, Fact
@@ -56,6 +56,14 @@ class RewritingGraph(Graph):
         self._rewrites = list(rewrites)
         self._by_root: dict[str, list[Rewrite]] = {}
         self._seen: dict[Hashable, Any] = {}
+
+    @classmethod
+    def like(cls, other: Graph | None, name: str) -> Self:
+        """An empty graph that rewrites as another does."""
+        assert isinstance(other, RewritingGraph)
+        graph = cls(name, other._rewrites, fold=other._fold, merge=other._merge)
+        graph.location = other.location
+        return graph
 
     def constant(self, value: Array, dtype: DType) -> SymbolicTensor:
         by_value = value.size <= _SMALL_CONSTANT and not value.dtype.hasobject

@@ -8,14 +8,19 @@ from typing import Any
 
 from tensorbrook._src.core import dtypes
 from tensorbrook._src.core.facts import Array
-from tensorbrook._src.graph.graph import Callee, Graph
+from tensorbrook._src.graph.graph import Callee, Graph, Node
 from tensorbrook._src.graph.replay import extract
-from tensorbrook._src.runtime.interpreter import Interpreter, Task, node_task, picker
+from tensorbrook._src.runtime.interpreter import Interpreter, Task, is_computed, node_task, picker
 from tensorbrook._src.runtime.native_segment import NativeSegment
 from tensorbrook._src.runtime.partition import Tier, obstacle, partition
 
 # Fewer nodes than this are not worth a function of their own.
 _SMALLEST_DEFERRED = 3
+
+
+def _op_count(node: Node) -> int:
+    inner = (each for block in node.callees() for each in block.graph.nodes if is_computed(each))
+    return 1 + sum(map(_op_count, inner))
 
 
 class Compiled:
@@ -36,7 +41,7 @@ class Compiled:
                 segment = NativeSegment(*part[1:], arenas, may_alias or computed)
                 if segment.plan.steps:
                     tasks.append(Task(segment, part.inputs, part.outputs))
-                    self._report_segment(segment, len(part.nodes))
+                    self._report_segment(segment, sum(map(_op_count, part.nodes)))
                     continue
             elif part.tier is Tier.DEFERRED and defer and len(part.nodes) >= _SMALLEST_DEFERRED:
                 callee = defer(extract(*part[1:], graph.name))
@@ -58,11 +63,12 @@ class Compiled:
 
     def _report_segment(self, segment: NativeSegment, node_count: int) -> None:
         plan = segment.plan
+        kernels = sum(step.kernel is not None for step in plan.steps)
         self._report.append(
-            f"native: {node_count} ops in {len(plan.steps)} kernel(s), {plan.arena:,} bytes of "
+            f"native: {node_count} ops in {kernels} kernel(s), {plan.arena:,} bytes of "
             f"arena, {len(plan.overwritten)} variable(s) updated in place"
         )
-        self._report += ["  " + description for description in plan.descriptions]
+        self._report += ["  " + description for description in plan.descriptions if description]
 
     def explain(self) -> str:
         return "\n".join(self._report) or "nothing to compute"

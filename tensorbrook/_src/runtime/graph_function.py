@@ -173,13 +173,14 @@ class _Tiers:
         # These load the compiler and LLVM, which many programs never need.
         from tensorbrook._src.runtime.compiled import Compiled
         from tensorbrook._src.runtime.partition import decompose
+        from tensorbrook._src.runtime.specialization import specialize
 
         facts = [tensor.fact for tensor in self._graph.inputs]
         for position in self._varying:
             value, dtype = values[position], facts[position].dtype
             handle = value.handle_data if dtype is dtypes.resource else facts[position].handle
             facts[position] = Fact(value.shape, dtype, handle=handle)
-        graph = simplify(self._graph, facts, decompose)
+        graph = specialize(self._graph, facts, decompose)
         if graph is None:
             return None
         at_once, depth = self._mode == "always", self._depth + 1

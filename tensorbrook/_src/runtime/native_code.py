@@ -64,6 +64,6 @@ def executor() -> Executor:
     code = _load(emit_executor(llvm.host()), llvm.host(), Executor._fields)
     code.keep_forever()
     pointer, word = ctypes.c_void_p, ctypes.c_int64
-    run_arrays = ctypes.CFUNCTYPE(word, pointer, ctypes.py_object, word, pointer)
+    run_arrays = ctypes.CFUNCTYPE(word, pointer, ctypes.py_object, word, pointer, word)
     start_pool = ctypes.CFUNCTYPE(None, pointer, word)
     return Executor(run_arrays(code.address("run_arrays")), start_pool(code.address("start_pool")))

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from tensorbrook._src.compiler.control_plan import plan_segment
 from tensorbrook._src.compiler.cpu import llvm
 from tensorbrook._src.compiler.cpu.executor import StepWord
 from tensorbrook._src.compiler.cpu.ir import KERNEL_NAME
 from tensorbrook._src.compiler.cpu.matmul_kernel import MatmulWords
-from tensorbrook._src.compiler.plan import Plan, make_plan
+from tensorbrook._src.compiler.plan import Plan
 from tensorbrook._src.core import errors
 from tensorbrook._src.core.allocation import aligned_empty
 from tensorbrook._src.core.facts import Array
@@ -62,15 +63,21 @@ class _Linked:
         self._table_address = self._table.ctypes.data
         self._run_arrays = native_code.executor().run_arrays
 
-    def _address(self, kernel: native_code.Kernel) -> int:
+    def _address(self, kernel: native_code.Kernel | None) -> int:
+        if kernel is None:
+            return 0
         if kernel not in self._code:
             self._code[kernel] = native_code.load_kernel(kernel, llvm.host())
         return self._code[kernel].address(KERNEL_NAME)
 
-    def run(self, slots: list[Any]) -> bool:
+    def run(self, slots: list[Any], lease: Lease | None = None) -> bool:
         """Whether all checks passed."""
         pool = thread_pool.pool_address(self.threads) if self.threads > 1 else None
-        return not self._run_arrays(self._table_address, tuple(slots), len(slots), pool)
+        status = self._run_arrays(self._table_address, tuple(slots), len(slots), pool, 0)
+        # Signal handlers run while a loop pauses. One that uses a variable ends the lease.
+        while status < 0 and (lease is None or lease.arrays is not None):
+            status = self._run_arrays(self._table_address, tuple(slots), len(slots), pool, -status)
+        return not status
 
 
 class _Binding:
@@ -143,7 +150,7 @@ class _Binding:
             slots[slot] = array
         for position, shape, dtype in self._replaced:
             slots[position + 1] = _dense(values[position].array, shape, dtype)
-        if not self.linked.run(slots):
+        if not self.linked.run(slots, lease):
             return False
         for position, slot, shape in self._new_values:
             values[position].array = slots[slot] if shape is None else slots[slot].reshape(shape)
@@ -182,7 +189,7 @@ class NativeSegment:
             graph, written = to_pure_graph(self._nodes, self._inputs, self._outputs, same_as)
             updates = dict(enumerate(written, len(self._outputs)))
             threads = thread_pool.thread_count()
-            linked = _Linked(make_plan(graph, updates, llvm.host(), threads), threads)
+            linked = _Linked(plan_segment(graph, updates, llvm.host(), threads), threads)
             self._by_aliasing[same_as] = _Binding(linked, self._inputs, written)
         return self._by_aliasing[same_as]
 

@@ -12,12 +12,16 @@ from tensorbrook._src.core import dtypes, shapes
 from tensorbrook._src.core.facts import Fact
 from tensorbrook._src.core.op import Effect, bind_attrs
 from tensorbrook._src.graph.graph import Graph, Node, SymbolicTensor
+from tensorbrook._src.passes.control.rows import byte_size
+from tensorbrook._src.passes.control.structure import LOOP, Loop, is_control, written_inputs
 from tensorbrook._src.passes.driver import RewritingGraph, rewrite
 from tensorbrook._src.passes.variables import accesses_variable
 from tensorbrook._src.runtime.interpreter import is_computed
 
 # Ops whose results follow from their inputs' shapes, and so fold away once those are known.
 _SHAPE_QUERIES = ("Shape", "ShapeN", "Size", "Rank", "BroadcastGradientArgs")
+# In bytes. A failed check must leave variables as they were, so native control flow changes copies.
+_MOST_COPIED_BY_LOOP, _MOST_COPIED_BY_BRANCH = 32 << 20, 128 << 10
 
 
 class Tier(enum.IntEnum):
@@ -65,8 +69,29 @@ def _update_obstacle(node: Node) -> str | None:
     return next(filter(None, reasons), None)
 
 
+def _control_obstacle(node: Node) -> str | None:
+    blocks = node.callees()
+    for inner in (each for block in blocks for each in block.graph.nodes if is_computed(each)):
+        if reason := obstacle(inner):
+            return f"it holds {inner.type}: {reason}"
+    if reason := table.tensor_obstacle(node):
+        return reason
+    written = sum(byte_size(node.inputs[position]) for position in written_inputs(node))
+    if written > (_MOST_COPIED_BY_LOOP if node.definition is LOOP else _MOST_COPIED_BY_BRANCH):
+        return "it changes large variables, which native code would first copy"
+    if node.definition is LOOP and (loop := Loop(node)).origin.overallocates:
+        room = sum(byte_size(each.outside) for each in loop.carried)
+        if room > _MOST_COPIED_BY_LOOP:
+            return "its lists would need room for many more steps than it may take"
+    return None
+
+
 def obstacle(node: Node) -> str | None:
     """Why a node is not compiled; None if it is."""
+    if "_obstacle" in node.attrs:
+        return node.attrs["_obstacle"]  # type: ignore[no-any-return]
+    if is_control(node):
+        return _control_obstacle(node)
     if accesses_variable(node):
         return table.tensor_obstacle(node) or _update_obstacle(node)
     return table.obstacle(node)

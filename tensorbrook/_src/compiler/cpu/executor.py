@@ -11,11 +11,15 @@ import contextlib
 import enum
 from collections.abc import Iterator
 
+from tensorbrook._src.compiler.cpu.control_steps import emit_control
 from tensorbrook._src.compiler.cpu.ir import I1, I8, I32, I64, PTR, VOID, Code, Value, Variable
 from tensorbrook._src.compiler.cpu.target import Target
 
 _SPINS_BEFORE_SLEEP = 10_000
 _SPINS_BEFORE_YIELD = 512
+# A loop pauses after its steps have covered this many elements, some milliseconds' worth.
+_WORK_BETWEEN_PAUSES = 1 << 25
+_WORK_OF_ANY_STEP = 32
 WORDS_PER_LINE = 16  # Counters this far apart never share a cache line.
 
 
@@ -32,7 +36,7 @@ class StepWord(enum.IntEnum):
     """A step starts with these words, and its kernel's arguments follow."""
 
     LENGTH = 0
-    KERNEL = 1
+    KERNEL = 1  # 0 for a control step.
     TASKS = 2
     ROWS = 3
     COLUMNS = 4
@@ -186,9 +190,10 @@ class _Emitter:
 
     def run_together(self) -> None:
         code = self.code
-        with code.function("run_together", [PTR, PTR], I32) as (pool, step):
+        with code.function("run_together", [PTR, PTR, PTR], I32) as (pool, step, slots):
             tasks, threads = step.word(StepWord.TASKS), pool.word(PoolWord.THREADS)
             _field(pool, PoolWord.STEP).store(step)
+            _field(pool, PoolWord.SLOTS).store(slots)
             _field(pool, PoolWord.SERIAL).store(pool.word(PoolWord.SERIAL) + 1)
             _field(pool, PoolWord.DONE).store(code.index(0))
             for thread in code.range(0, threads):
@@ -207,51 +212,75 @@ class _Emitter:
             code.give(pool.word(PoolWord.FAILED).convert("trunc", "i32"))
 
     def run(self) -> None:
-        """`run(table, slots, pool)`: 0, or the number, from 1, of the step whose check failed."""
+        """`run(table, slots, pool, first)`: 0, or the number, from 1, of a step that failed.
+
+        So that its caller can attend to signals, a long loop returns minus the `first` with which
+        the same call goes on. Otherwise `first` is 0.
+        """
         code = self.code
-        with code.function("run", [PTR, PTR, PTR], I64, exported=True) as (table, slots, pool):
+        with code.function("run", [PTR, PTR, PTR, I64], I64, exported=True) as arguments:
+            table, slots, pool, first = arguments
             scratch = slots.load(PTR).offset(I8, table.word(TableWord.SCRATCH_OFFSET))
             # A caller that finds the pool in use by another works alone.
             has_pool = Variable(code.constant(I1, 0))
             with code.when(pool.differs(None)):
                 has_pool.set(_atomic("xchg", _field(pool, PoolWord.BUSY), 1).equals(0))
             with code.when(has_pool.get()):
-                _field(pool, PoolWord.SLOTS).store(slots)
                 _field(pool, PoolWord.SCRATCH).store(scratch)
                 _field(pool, PoolWord.SCRATCH_BYTES).store(table.word(TableWord.SCRATCH_BYTES))
                 _field(pool, PoolWord.FAILED).store(code.index(0))
             position = Variable(table.offset(I64, TableWord.SIZE))
-            started, failed = Variable(code.index(0)), Variable(code.constant(I32, 0))
+            for _ in code.range(0, first):
+                position.set(position.get().offset(I64, position.get().word(StepWord.LENGTH)))
+            number, frame = Variable(first), Variable(slots)
+            status, work = Variable(code.index(0)), Variable(code.index(0))
             with self._flushing_denormals(), code.forever() as leave_if:
-                leave_if(
-                    failed.get().differs(0) | started.get().equals(table.word(TableWord.STEPS))
-                )
+                leave_if(status.get().differs(0) | number.get().equals(table.word(TableWord.STEPS)))
                 step = position.get()
-                tasks = step.word(StepWord.TASKS)
-                together = has_pool.get() & (tasks > 1)
-                with code.when(together):
-                    failed.set(code.call(I32, "run_together", pool, step))
-                scratch.store(code.index(0))
-                for task in code.range(0, together.select(0, tasks)):
-                    failed.set(
-                        failed.get() | code.call(I32, "run_task", step, slots, scratch, task)
-                    )
                 position.set(step.offset(I64, step.word(StepWord.LENGTH)))
-                started.set(started.get() + 1)
+                number.set(number.get() + 1)
+                elements = step.word(StepWord.ROWS) * step.word(StepWord.COLUMNS)
+                work.set(work.get() + elements + _WORK_OF_ANY_STEP)
+                has_kernel, words = (
+                    step.word(StepWord.KERNEL).differs(0),
+                    step.offset(I64, StepWord.SIZE),
+                )
+                with code.when(has_kernel):
+                    failed = self._run_step(step, frame.get(), scratch, pool, has_pool.get())
+                    status.set(failed.select(number.get(), 0))
+                with code.when(~has_kernel), code.when(emit_control(words, slots, frame)):
+                    position.set(step.offset(I64, words.word(2)))
+                    number.set(number.get() - 1 + words.word(1))
+                    pauses = (words.word(1) < 0) & (work.get() > _WORK_BETWEEN_PAUSES)
+                    status.set(pauses.select(-number.get(), 0))
             with code.when(has_pool.get()):
                 _atomic("xchg", _field(pool, PoolWord.BUSY), 0)
-            code.give(failed.get().equals(0).select(0, started.get()))
+            code.give(status.get())
+
+    def _run_step(
+        self, step: Value, slots: Value, scratch: Value, pool: Value, has_pool: Value
+    ) -> Value:
+        """Whether a check failed."""
+        code, tasks = self.code, step.word(StepWord.TASKS)
+        together, failed = has_pool & (tasks > 1), Variable(code.constant(I32, 0))
+        with code.when(together):
+            failed.set(code.call(I32, "run_together", pool, step, slots))
+        scratch.store(code.index(0))
+        for task in code.range(0, together.select(0, tasks)):
+            failed.set(failed.get() | code.call(I32, "run_task", step, slots, scratch, task))
+        return failed.get().differs(0)
 
     def run_arrays(self, items_offset: int, data_offset: int) -> None:
         """`run` for a tuple of NumPy arrays, whose addresses Python is slow to look up."""
         code = self.code
-        with code.function("run_arrays", [PTR, PTR, I64, PTR], I64, exported=True) as arguments:
-            table, arrays, count, pool = arguments
+        parameters = PTR, PTR, I64, PTR, I64
+        with code.function("run_arrays", parameters, I64, exported=True) as arguments:
+            table, arrays, count, pool, first = arguments
             slots = code.emit(PTR, f"alloca ptr, {count}")
             for slot in code.range(0, count):
                 array = arrays.offset(I8, items_offset).word(slot, PTR)
                 slots.offset(I64, slot).store(array.offset(I8, data_offset).load(PTR))
-            code.give(code.call(I64, "run", table, slots, pool))
+            code.give(code.call(I64, "run", table, slots, pool, first))
 
 
 def emit_executor(target: Target) -> str:

@@ -48,7 +48,7 @@ _MOST_LINES_AHEAD = 24
 class Step(NamedTuple):
     """The kernel runs once for each block of a grid of rows and columns, on any thread."""
 
-    kernel: LoopKernel | MatmulKernel
+    kernel: LoopKernel | MatmulKernel | None  # None for a control step.
     words: list[int]
     rows: int
     columns: int

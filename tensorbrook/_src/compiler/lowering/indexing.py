@@ -11,6 +11,7 @@ import numpy as np
 from tensorbrook._src.compiler.lowering.table import NodeBuilder, lowers
 from tensorbrook._src.compiler.primitives import View
 from tensorbrook._src.core import dtypes
+from tensorbrook._src.passes.control.rows import CHECKED_INDEX, WITH_ROW
 
 
 def out_of_range(b: NodeBuilder, indices: View, extent: int) -> View:
@@ -50,6 +51,21 @@ def _gather(b: NodeBuilder, x: View, indices: View, axis: Any, *, batch_dims: in
     picks, after = indices.shape[batch:], len(x.shape) - axis - 1
     aligned = (*indices.shape[:batch], *[1] * (axis - batch), *picks, *[1] * after)
     return b.take(_indexed(x, axis, 1, picks), b.reshape(offsets, aligned))
+
+
+@lowers(CHECKED_INDEX.name)
+def _checked_index(b: NodeBuilder, index: View, length: View, *, wraps: bool) -> View:
+    if wraps:
+        index = b.map("select", b.map("lt", index, 0), b.map("add", index, length), index)
+    b.check(b.map("or", b.map("lt", index, 0), b.map("le", length, index)))
+    return index
+
+
+@lowers(WITH_ROW.name)
+def _with_row(b: NodeBuilder, rows: View, index: View, row: View, *, axis: int) -> View:
+    target = b.copy(rows, private=True)
+    offset = _offsets(b, index, rows.shape[axis], target.strides[axis])
+    return b.put(target, _indexed(target, axis, 1, ()), row, offset)
 
 
 def _nd_place(b: NodeBuilder, x: View, indices: View) -> tuple[View, View]:

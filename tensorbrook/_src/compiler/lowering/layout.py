@@ -9,7 +9,8 @@ import numpy as np
 from tensorbrook._src.compiler.lowering.table import NodeBuilder, lowers
 from tensorbrook._src.compiler.primitives import View
 from tensorbrook._src.core.op import Attrs
-from tensorbrook._src.ops.strided_slice import resolve_strided_slice
+from tensorbrook._src.core.tensor import from_array
+from tensorbrook._src.ops.strided_slice import resolve_strided_slice, sliced_shape
 
 _BOUNDS = ("begin", "end", "strides")
 
@@ -69,6 +70,18 @@ def _strided_slice_grad(b: NodeBuilder, shape: Any, *inputs: Any) -> View:
     zeros = b.copy(b.scalar(0, b.dtype).broadcast(b.shape), private=True)
     place = _subscript(zeros, bounds, b.attrs)
     return b.put(zeros, place, b.reshape(grad, place.shape))
+
+
+@lowers("TensorStridedSliceUpdate", constants=_BOUNDS)
+def _strided_slice_update(b: NodeBuilder, x: View, *inputs: Any) -> View:
+    *bounds, value = inputs
+    masks = {name: mask for name, mask in b.attrs.items() if name.endswith("_mask")}
+    picked = sliced_shape(x.shape, *(from_array(np.array(v))._fact for v in bounds), **masks)
+    target = b.copy(x, private=True)
+    place = _subscript(target, bounds, b.attrs)
+    if 0 in place.shape:
+        return x
+    return b.put(target, place, b.reshape(value.broadcast(picked), place.shape))  # type: ignore[arg-type]
 
 
 def _pieces(b: NodeBuilder, x: View, axis: int) -> list[View]:
