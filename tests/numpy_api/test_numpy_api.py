@@ -136,3 +136,30 @@ def test_variables_promote_and_have_gradients(jit):
 
     assert gradient(tf.constant([5, 6, 7])).tolist() == [5, 1, 14]
     assert weights[1:].assign([0.0, 0.0]).numpy().tolist() == [1, 0, 0]
+
+
+def random_subscript(rng, shape):
+    """Indices of every kind for the leading axes, or with an ellipsis in place of some."""
+    items = []
+    for length in shape[: rng.integers(1, len(shape) + 1)]:
+        kinds = [
+            int(rng.integers(-length, length)),
+            slice(*rng.integers(-4, 5, 2).tolist(), int(rng.choice([-1, 1, 2]))),
+            rng.integers(-length, length, [(2,), (3, 1), ()][rng.integers(3)]),
+            rng.permutation(length) < 2,
+        ]
+        items.append(kinds[rng.integers(len(kinds))])
+    if len(items) == len(shape) and rng.random() < 0.5:
+        start = rng.integers(len(items))
+        items[start : start + rng.integers(3)] = [...]
+    if rng.random() < 0.3:
+        items.insert(rng.integers(len(items) + 1), None)
+    return tuple(items)
+
+
+def test_random_subscripts_are_numpys():
+    rng = np.random.default_rng(0)
+    array = rng.normal(size=(2, 3, 4, 3))
+    for _ in range(300):
+        key = random_subscript(rng, array.shape)
+        np.testing.assert_array_equal(tf.constant(array)[key], array[key], str(key), strict=True)

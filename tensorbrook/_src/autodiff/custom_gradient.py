@@ -52,7 +52,7 @@ def _converted(f: Callable[..., Any]) -> Any:
 def _carrier(value: Any) -> Tensor | None:
     """The tensor that takes an argument's gradient. Python and NumPy values have none."""
     if operands.is_variable(value):
-        context.variable_accessed(value)
+        convert(value)  # A read shows tapes the variable itself, and never a wrapper around it.
     elif not isinstance(operands.values_of(value), Tensor):
         return None
     return operands.source_tensor(value)
