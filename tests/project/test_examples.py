@@ -31,7 +31,9 @@ def test_recipe_for_adding_an_op_works(real_tf, monkeypatch, pytestconfig):
         check_sample(sample, real_tf)
 
 
-@pytest.mark.parametrize("page", ["extending.md", "files.md", "profiling.md", "settings.md"])
+@pytest.mark.parametrize(
+    "page", ["devices.md", "extending.md", "files.md", "profiling.md", "settings.md"]
+)
 def test_examples_in_the_docs_run(page, tmp_path, pytestconfig):
     text = (pytestconfig.rootpath / "docs" / page).read_text()
     examples = re.findall(r"```python\n(.*?)```(?:\n\n```\n(.*?)```)?", text, re.DOTALL)

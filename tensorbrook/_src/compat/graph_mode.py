@@ -12,6 +12,7 @@ from tensorbrook._src.core.facts import Fact
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.sparse_tensor import SparseTensor
 from tensorbrook._src.core.tensor import Tensor
+from tensorbrook._src.devices import asynchrony, configuration
 from tensorbrook._src.graph import default
 from tensorbrook._src.graph.graph import Graph, current_graph
 
@@ -46,7 +47,17 @@ def disable_eager_execution() -> None:
 def enable_eager_execution(
     config: Any = None, device_policy: Any = None, execution_mode: Any = None
 ) -> None:
-    """Makes ops run at once again. The arguments choose among devices, of which there is one."""
+    """Makes ops run at once again. A policy and a mode are given by TensorFlow's numbers."""
+    policies = {0: "explicit", 1: "warn", 2: "silent", 3: "silent_for_int32"}
+    if device_policy not in (None, *policies) or execution_mode not in (None, 0, 1):
+        raise ValueError(
+            f"`device_policy` is None or 0 to 3, and `execution_mode` None, 0 or 1 (asynchronous), "
+            f"unlike {device_policy!r} and {execution_mode!r}."
+        )
+    if device_policy is not None:
+        configuration.set_device_policy(policies[device_policy])
+    if execution_mode is not None:
+        asynchrony.set_synchronous_execution(not execution_mode)
     _set_outermost(None)
 
 
