@@ -195,6 +195,8 @@ class EagerTensor(Tensor):
         return self
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        if copy:
+            return np.array(self._array(), dtype)
         view = self._array().view()
         view.flags.writeable = False
         return np.array(view, dtype=dtype, copy=copy)

@@ -80,6 +80,11 @@ class OptionalSpec(TypeSpec):
     def _serialize(self) -> tuple[Any, ...]:
         return (self._element_spec,)
 
+    def _paired_parts(self, other: Any) -> list[tuple[Any, Any]]:
+        # `Optional.empty(None)` leaves its structure open, so that a loop can fill it.
+        is_open = self._element_spec is None or other._element_spec is None
+        return [(None, None)] if is_open else super()._paired_parts(other)
+
     def __hash__(self) -> int:
         return hash(tuple(nest.flatten(self._element_spec)))
 
