@@ -163,3 +163,17 @@ def test_random_subscripts_are_numpys():
     for _ in range(300):
         key = random_subscript(rng, array.shape)
         np.testing.assert_array_equal(tf.constant(array)[key], array[key], str(key), strict=True)
+
+
+def test_the_imports_that_programs_use():
+    program = """
+import tensorbrook
+tensorbrook.replace_tensorflow()
+import tensorflow.experimental.numpy as tnp
+from tensorflow.python.ops.numpy_ops import np_config
+np_config.enable_numpy_behavior()
+assert (tnp.arange(4).reshape(2, 2).T * 0.5).tolist() == [[0, 1], [0.5, 1.5]]
+assert tnp.ones(2, "bfloat16").dtype.name == "bfloat16"
+"""
+    process = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert process.returncode == 0, process.stderr

@@ -27,6 +27,7 @@ _STAND_INS = {
     "framework.tensor_util": f"{_KERAS}.tensor_util",
     "ops.linalg.sparse.sparse_csr_matrix_ops": "tensorbrook._src.compat.csr_matrices",
     "ops.math_ops": "tensorbrook.math",
+    "ops.numpy_ops.np_config": "tensorbrook._src.compat.numpy_config",
     "ops.ragged.ragged_tensor": "tensorbrook._src.library.ragged.tensor",
     "platform.gfile": f"{_V1}.gfile",
     "platform.tf_logging": f"{_V1}.logging",

@@ -116,6 +116,6 @@ def experimental_enable_numpy_behavior(
     for name, strict in _strict.items():
         method = _for_users(strict, lenient[name]) if name in lenient else strict
         setattr(Operand, f"__{name}__", method)
-    Variable.__getitem__ = _variable_subscript  # type: ignore[method-assign,assignment]
+    Variable.__getitem__ = _variable_subscript  # type: ignore[method-assign]
     for name, member in _MEMBERS.items():
         setattr(Tensor, name, member)

@@ -179,14 +179,14 @@ def sign(x: Any, out: Any = None, where: Any = None, **kwargs: Any) -> Tensor:
 
 def around(a: Any, decimals: int = 0) -> Tensor:
     """`a` rounded to a number of decimal places; to the even neighbour in a tie."""
-    a = asarray(a)
-    if a.dtype.is_complex:
-        return elementwise.complex(around(real(a), decimals), around(imag(a), decimals))
-    if not a.dtype.is_floating and decimals >= 0:
-        return a
-    x, scale = a if a.dtype.is_floating else cast(a, dtypes.float64), 10.0 ** abs(decimals)
+    given = asarray(a)
+    if given.dtype.is_complex:
+        return elementwise.complex(around(real(given), decimals), around(imag(given), decimals))
+    if not given.dtype.is_floating and decimals >= 0:
+        return given
+    x, scale = as_inexact(given), 10.0 ** abs(decimals)
     rounded = ops.Rint(x * scale) / scale if decimals >= 0 else ops.Rint(x / scale) * scale
-    return cast(rounded, a.dtype)
+    return cast(rounded, given.dtype)
 
 
 def _hypotenuse(x: Tensor, y: Tensor) -> Tensor:

@@ -188,6 +188,6 @@ def cross(
     lengths = [x.shape[-1] for x in vectors]
     if not set(lengths) <= {2, 3}:
         raise ValueError(f"The vectors must be known to have 2 or 3 elements, but have {lengths}.")
-    padded = [ops.Pad(x, [[0, 0]] * (len(x.shape) - 1) + [[0, 3 - x.shape[-1]]]) for x in vectors]
+    padded = [ops.ConcatV2([x, ops.ZerosLike(x)], -1)[..., :3] for x in vectors]
     product = ops.Cross(*broadcast_arrays(*padded))
     return product[..., 2] if lengths == [2, 2] else moveaxis(product, -1, axisc)

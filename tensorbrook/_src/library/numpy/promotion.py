@@ -44,8 +44,10 @@ def _as_operand(leaf: Any) -> Any:
         return leaf.numpy
     if is_tensor_like(leaf):
         return dtypes.as_dtype(leaf.dtype).numpy
+    if isinstance(leaf, str) and leaf == "bfloat16":
+        return dtypes.bfloat16.numpy  # NumPy alone does not know the name.
     if isinstance(leaf, str | type | np.dtype):
-        return dtypes.bfloat16.numpy if leaf == "bfloat16" else np.dtype(leaf)
+        return np.dtype(leaf)
     return np.asarray(leaf).dtype
 
 

@@ -20,10 +20,10 @@ from tensorbrook._src.ops.elementwise import select
 
 def _accumulating(a: Any, dtype: Any) -> Tensor:
     """`a` in the dtype of its sums: integers and bools are widened unless `dtype` is given."""
-    a = asarray(a, dtype)
-    if dtype is None and (a.dtype.is_bool or a.dtype.is_integer):
-        return cast(a, dtypes.uint64 if a.dtype.is_unsigned else dtypes.int64)
-    return a
+    x = asarray(a, dtype)
+    if dtype is None and (x.dtype.is_bool or x.dtype.is_integer):
+        return cast(x, dtypes.uint64 if x.dtype.is_unsigned else dtypes.int64)
+    return x
 
 
 def all(a: Any, axis: Any = None, keepdims: Any = None) -> Tensor:
@@ -205,9 +205,9 @@ def diff(a: Any, n: int = 1, axis: int = -1) -> Tensor:
     """The differences of neighbours along an axis, taken `n` times over."""
     if n < 0:
         raise ValueError(f"`n` must not be negative, but is {n}.")
-    a = asarray(a)
-    before = (slice(None),) * axis_number(axis, a)
+    x = asarray(a)
+    before = (slice(None),) * axis_number(axis, x)
     for _ in range(n):
-        later, earlier = a[(*before, slice(1, None))], a[(*before, slice(-1))]
-        a = later ^ earlier if a.dtype.is_bool else later - earlier
-    return a
+        later, earlier = x[(*before, slice(1, None))], x[(*before, slice(-1))]
+        x = later ^ earlier if x.dtype.is_bool else later - earlier
+    return x
