@@ -33,5 +33,5 @@ def step(x):
 
 explanation = step.explain(x)
 print(explanation)
-assert "copy: float32[2, 5] (40 bytes) from PAGED:0 to CPU:0" in explanation
+assert "copy: float32[2,5] (40 bytes) from PAGED:0 to CPU:0" in explanation
 np.testing.assert_allclose(step(x), np.full([2, 5], np.sin(0.75)), rtol=1e-6)

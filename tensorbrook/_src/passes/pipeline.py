@@ -9,7 +9,7 @@ from typing import Any
 
 from tensorbrook._src.core import context
 from tensorbrook._src.core.plugins import PluginError, Registry
-from tensorbrook._src.graph.graph import Graph
+from tensorbrook._src.graph.graph import Callee, Graph
 from tensorbrook._src.graph.replay import must_run
 from tensorbrook._src.graph.verify import verify_substitute
 from tensorbrook._src.passes import options as switches
@@ -29,6 +29,11 @@ def optimize(graph: Graph) -> Graph:
             break
         graph = result
     return graph
+
+
+def graph_to_inline(callee: Callee) -> Graph:
+    """A branch or a loop body for the compiler, which must not escape the passes of plug-ins."""
+    return optimize(callee.graph) if len(PASSES.all()) > 1 else callee.graph
 
 
 def register_pass(name: str, function: GraphPass) -> None:
