@@ -21,6 +21,7 @@ _BLOCK_SECONDS = 0.002
 # Threads pay only for the time that a call spends inside kernels, where it can let go of the GIL.
 _WORTH_THREADS_SECONDS = 200e-6
 _PYTHON_SECONDS_PER_OP = 10e-6
+_PYTHON_SECONDS_PER_STRING = 20e-6
 
 
 class Calling(Cursor):
@@ -97,7 +98,11 @@ class Map(Calling):
             return None
         start = perf_counter()
         results = self._results(block)
-        self._pace.note(perf_counter() - start, len(results[0]))
+        count, first = len(results[0]), blocks.element_at(block, 0)
+        strings = sum(v.size for v in first if type(v) is np.ndarray and v.dtype.hasobject)
+        self._pace.note(
+            perf_counter() - start - count * strings * _PYTHON_SECONDS_PER_STRING, count
+        )
         return results
 
     def _submit(self, calls: Calls) -> None:
