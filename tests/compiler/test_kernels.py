@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import platform
 import random
 
 import numpy as np
@@ -15,20 +14,12 @@ from tensorbrook._src.compiler.cpu.executor import emit_executor
 from tensorbrook._src.compiler.cpu.target import Target
 from tensorbrook._src.core import settings
 from tensorbrook._src.runtime import native_code
+from tests.compiler.test_convolution import WINOGRAD_SHAPES, check_pooling, check_winograd
 from tests.compiler.test_random_graphs import outcome
 from tests.compiler.tiers import assert_close, assert_tiers_agree, run
 from tests.conformance import normal
 
-NARROWER = {"sse2": "", "sse4": "+sse4.2", "avx": "+avx", "avx2": "+avx,+avx2,+fma"}
 INTEGERS = ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"]
-
-
-@pytest.fixture(params=NARROWER)
-def masked_cpu(request, monkeypatch):
-    host, features = llvm.host(), NARROWER[request.param]
-    if not host.is_x86 or not all(host.has(name[1:]) for name in filter(None, features.split(","))):
-        pytest.skip(f"{platform.machine()} cannot run {request.param} code")
-    monkeypatch.setattr(llvm, "host", lambda: Target(host.triple, "x86-64", features))
 
 
 def check_product(choices, dtype, sizes):
@@ -39,18 +30,21 @@ def check_product(choices, dtype, sizes):
     b = normal(*choices.choice([batch, ()]), *((n, k) if flip_b else (k, n)), dtype=dtype)
     bias = normal(n, dtype=dtype)
 
+    weights, is_returned = choices.choice([None, tf.Variable(b)]), choices.random() < 0.5
+
     def function(a, b, bias):
+        b = b if weights is None else weights  # A variable is packed beforehand.
         product = tf.matmul(a, b, transpose_a=flip_a, transpose_b=flip_b)
-        return product, product + bias
+        return [product + bias, product][: 1 + is_returned]
 
     wide = (a.mT if flip_a else a).astype("float64") @ (b.mT if flip_b else b)
-    expected = [wide.astype(dtype), (wide + bias).astype(dtype)]
+    expected = [(wide + bias).astype(dtype), wide.astype(dtype)][: 1 + is_returned]
     assert_close(run("always", function, a, b, bias), expected, 20 * np.finfo(dtype).eps)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("threads", [1, 2, 5])
-def test_products(dtype, threads, monkeypatch):
+def test_products(dtype, threads, monkeypatch, guard_zones):
     monkeypatch.setattr(settings, "thread_count", threads)
     choices = random.Random(threads)
     for sizes in [(1, 2, 3, 5, 6, 7, 8, 15, 16, 17, 33, 64)] * 25 + [(2, 97, 128, 321, 700)] * 10:
@@ -87,6 +81,8 @@ def test_objects_for_other_processors(target, machine, monkeypatch):
     for seed in (1, 2, 5):
         outcome(seed, "always")
     run("always", tf.matmul, normal(4, 4), normal(4, 4))
+    check_winograd(*WINOGRAD_SHAPES[0], "SAME")
+    check_pooling(random.Random(0))
     sources = [native_code.kernel_source(kernel, target) for kernel in kernels]
     assert any(f"<{target.vector_bytes // 4} x float>" in source for source in sources)
     for source in [emit_executor(target), *sources]:

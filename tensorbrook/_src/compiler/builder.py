@@ -9,7 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from tensorbrook._src.compiler.primitives import Extents, Kind, Primitive, Program, View
+from tensorbrook._src.compiler.primitives import (
+    Axes,
+    Extents,
+    Kind,
+    Primitive,
+    Program,
+    Tiles,
+    View,
+)
 from tensorbrook._src.core import dtypes
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Array
@@ -19,15 +27,16 @@ LONGEST_ROW = 16384
 _ROW_PART = 8192
 _LONGEST_COLUMN = 128
 _COLUMN_PART = 64
-MATMUL_BATCH_AXES = 3
 
 _COMPARISONS = frozenset({"lt", "le", "eq", "ne"})
 Operand = View | int | float
 
 
 class Builder:
-    def __init__(self) -> None:
+    def __init__(self, panel_bytes: int) -> None:
         self.origin = ""
+        self._panel_bytes = panel_bytes
+        self._padded: dict[Hashable, View] = {}
         self._primitives: list[Primitive] = []
         self._seen: dict[Hashable, Primitive] = {}
 
@@ -52,8 +61,10 @@ class Builder:
             self._seen[key] = primitive
         return View.whole(self._seen[key], shape)
 
-    def input(self, position: int, dtype: DType, shape: Extents) -> View:
-        return self._add(Kind.INPUT, dtype, shape, param=position, identity=position)
+    def input(self, position: int, dtype: DType, shape: Extents, is_steady: bool) -> View:
+        view = self._add(Kind.INPUT, dtype, shape, param=position, identity=position)
+        view.source.is_steady = is_steady
+        return view
 
     def constant(self, value: Array, dtype: DType) -> View:
         # An array that is one value repeated, as the gradient of a sum is, is kept as that value.
@@ -145,10 +156,34 @@ class Builder:
             return self.reshape(
                 self.reduce("add", self.map("mul", left, right), [len(batch) + 1]), shape
             )
-        if len(batch) > MATMUL_BATCH_AXES:
-            count = math.prod(batch)
-            a, b = self.reshape(a, (count, m, k)), self.reshape(b, (count, k, n))
-        return self._add(Kind.MATMUL, a.dtype, shape, [self.in_memory(a), self.in_memory(b)])
+        return self.product(a, b, len(batch), 1)
+
+    def product(self, a: View, b: View, batch: int, rows: int) -> View:
+        """A product of floats. `a` has so many axes for the batch and the rows, and then depth."""
+        shape = (*a.shape[: batch + rows], b.shape[-1])
+        axes = Axes(batch, rows, b.shape[-1])
+        b = self.packed(b) if b.source.is_steady and not a.source.is_steady else self.in_memory(b)
+        return self._add(Kind.MATMUL, a.dtype, shape, [self.in_memory(a), b], "", axes, axes)
+
+    def packed(self, b: View) -> View:
+        *batch, depth, columns = b.shape
+        width = self._panel_bytes // b.dtype.size
+        inner = -(-columns // width), depth, width
+        distinct = tuple(extent if b.strides[axis] else 1 for axis, extent in enumerate(batch))
+        b = self.in_memory(b._replace(shape=(*distinct, depth, columns)))
+        result = self._add(Kind.PACK, b.dtype, (*distinct, *inner), [b])
+        return result._replace(shape=(*batch, *inner))
+
+    def with_adjacent_columns(self, x: View) -> View:
+        return self.in_memory(x) if x.shape[-1] == 1 or x.strides[-1] == 1 else self.copy(x)
+
+    def window(self, op: str, x: View, batch: int, rows: int, *weights: View) -> View:
+        axes = Axes(batch, rows, x.shape[-1])
+        shape = (*x.shape[: batch + rows], axes.columns)
+        return self._add(Kind.WINDOW, x.dtype, shape, [x, *weights], op, axes, axes)
+
+    def winograd(self, kind: Kind, x: View, other: View, tiles: Tiles, shape: Extents) -> View:
+        return self._add(kind, x.dtype, shape, [x, other], "", tiles, tiles)
 
     def empty(self, dtype: DType, shape: Extents) -> View:
         return self._add(Kind.EMPTY, dtype, shape, identity=None)
@@ -164,6 +199,32 @@ class Builder:
         if offsets is not None:
             operands.append(offsets.broadcast(place.shape))
         return self._add(Kind.PUT, target.dtype, target.shape, operands, op, identity=None)
+
+    def pad(self, x: View, paddings: Sequence[Sequence[int]], fill: View | None = None) -> View:
+        """Negative amounts crop. Whatever computes `x` then writes straight into the result."""
+        fill = fill or self.scalar(0, x.dtype)
+        for axis, amounts in enumerate(paddings):
+            before, after = (max(-amount, 0) for amount in amounts)
+            x = x.sliced(axis, before, x.shape[axis] - before - after)
+        pairs = tuple((max(before, 0), max(after, 0)) for before, after in paddings)
+        if not any(map(any, pairs)):
+            return x
+        if (x, pairs, fill) not in self._padded:
+            self._padded[x, pairs, fill] = self._surrounded(x, pairs, fill)
+        return self._padded[x, pairs, fill]
+
+    def _surrounded(self, x: View, pairs: Sequence[tuple[int, int]], fill: View) -> View:
+        shape = tuple(extent + sum(pair) for extent, pair in zip(x.shape, pairs, strict=True))
+        result = inside = self.empty(x.dtype, shape)
+        for axis, (before, after) in enumerate(pairs):
+            end = before + x.shape[axis]
+            borders = [inside.sliced(axis, 0, before), inside.sliced(axis, end, after)]
+            if before == after:  # Both in one kernel.
+                borders = [inside.windows(axis, (2,), (end,), (before,), (1,))]
+            for border in borders:
+                result = self.put(result, border, fill) if border.size else result
+            inside = inside.sliced(axis, before, x.shape[axis])
+        return self.put(result, inside, x)
 
     def finish(self, results: Sequence[View]) -> Program:
         whole = [view if view.is_whole() else self.copy(view) for view in results]

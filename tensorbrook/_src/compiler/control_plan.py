@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from tensorbrook._src.compiler.cpu.control_steps import Control, Place, move_words
@@ -11,8 +11,9 @@ from tensorbrook._src.compiler.cpu.executor import StepWord
 from tensorbrook._src.compiler.cpu.steps import Step
 from tensorbrook._src.compiler.cpu.target import Target
 from tensorbrook._src.compiler.memory import Arena, footprint
-from tensorbrook._src.compiler.plan import Plan, make_plan
+from tensorbrook._src.compiler.plan import Derived, Plan, make_plan
 from tensorbrook._src.compiler.stages import SMALLEST_IN_PLACE, Stage, cut, in_memory, is_cut
+from tensorbrook._src.compiler.summary import Summary
 from tensorbrook._src.core.facts import Array
 from tensorbrook._src.graph.graph import Graph, Node, SymbolicTensor
 from tensorbrook._src.passes.control.rows import WITH_ROW, byte_size, extents
@@ -36,7 +37,8 @@ class _Table:
     def __init__(self, target: Target, threads: int) -> None:
         self.target, self.threads = target, threads
         self.steps: list[Step] = []
-        self.descriptions: list[str] = []
+        self.summaries: list[Summary] = []
+        self.derived: list[tuple[Derived, int]] = []
         self.depth = 0
         self.arena, self.scratch = Arena(), 0
         self.constants: dict[int, tuple[Array, int]] = {}
@@ -58,6 +60,10 @@ class _Table:
             self.constants[id(value)] = value, self.imported_cell()
         return Place(self.constants[id(value)][1])
 
+    def derive(self, derived: Derived) -> Place:
+        self.derived.append((derived, self.imported_cell()))
+        return Place(self.derived[-1][1])
+
     def allocate(self, size: int) -> _Memory:
         start = self.arena.allocate(size := footprint(size))
         return _Memory(Place(_VALUES, start), ((start, size),), is_owned=True)
@@ -69,7 +75,7 @@ class _Table:
     def control(self, kind: Control, *words: int, description: str = "") -> int:
         """Adds a step, and gives its number."""
         self.steps.append(_control_step(kind, *words))
-        self.descriptions.append(description and "  " * self.depth + description)
+        self.summaries.append(Summary(description and "  " * self.depth + description, {}, 0, 0))
         return len(self.steps) - 1
 
     def move(self, moves: Sequence[tuple[int, Place]]) -> None:
@@ -96,7 +102,7 @@ class _Table:
         self.move([move for move in moves if move[1].cell not in self._steady])
         self.control(Control.ENTER, frame)
         self.steps += plan.steps
-        self.descriptions += ["  " * self.depth + text for text in plan.descriptions]
+        self.summaries += [s._replace(kernel="  " * self.depth + s.kernel) for s in plan.summaries]
         self.scratch = max(self.scratch, plan.scratch)
         self.release(arena)
 
@@ -202,6 +208,7 @@ class _Block:
             graph.arguments = list(stage.nodes[0].inputs)
         plan = make_plan(graph, updates, table.target, table.threads)
         slots = dict(enumerate(map(self._place, stage.inputs), 1))
+        slots |= enumerate(map(table.derive, plan.derived), 1 + len(slots))
         slots |= enumerate(map(table.constant, plan.constants), 1 + len(slots))
         repeated = []
         for output, (tensor, (slot, _)) in enumerate(zip(stage.outputs, plan.results, strict=True)):
@@ -285,17 +292,19 @@ class _Block:
         table.aim(back, start)
 
 
-def plan_segment(graph: Graph, updates: Mapping[int, int], target: Target, threads: int) -> Plan:
+def plan_segment(
+    graph: Graph, updates: Mapping[int, int], target: Target, threads: int, steady: Collection[int]
+) -> Plan:
     """As `make_plan`, for a graph that may have loops and branches."""
     # A lone write of a row has nothing to gain.
     if not any(is_control(n) or is_cut(n.inputs[0].op) for n in graph.nodes if is_cut(n)):
-        return make_plan(graph, updates, target, threads)
+        return make_plan(graph, updates, target, threads, steady)
     table = _Table(target, threads)
     inputs, targets = ([table.imported_cell() for _ in ts] for ts in (graph.inputs, graph.outputs))
     block = _Block(table, graph, list(map(Place, inputs)), list(map(Place, targets)), updates)
     in_place = block.add(donates_last=True)
 
-    cells = inputs + [cell for _, cell in table.constants.values()]
+    cells = inputs + [cell for _, cell in (*table.derived, *table.constants.values())]
     results: list[tuple[int, tuple[int, ...] | None]] = []
     allocations = []
     for output, tensor in enumerate(graph.outputs):
@@ -313,9 +322,10 @@ def plan_segment(graph: Graph, updates: Mapping[int, int], target: Target, threa
     ]
     return Plan(
         opening + table.steps,
-        [""] * len(opening) + table.descriptions,
+        [Summary("", {}, 0, 0)] * len(opening) + table.summaries,
         header + table.arena.size,
         table.scratch or footprint(1),
+        [derived for derived, _ in table.derived],
         [value for value, _ in table.constants.values()],
         allocations,
         results,

@@ -3,7 +3,7 @@
 A group is a loop over rows, and within each row over columns. Its members compute either one
 value for each element, or one for each row. Reductions along a row lead from the first kind to the
 second, and broadcasts lead back, so a softmax or a layer norm is a single group. A group may follow
-a matrix product, and then runs on each strip of the product while that is still in cache.
+an anchor, such as a product, and then runs on each band of its rows while that is still in cache.
 
 Primitives are placed last to first. One may join its earliest consumer's group: that moves it
 later, but still before every other consumer, so no cycle can arise.
@@ -17,11 +17,20 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tensorbrook._src.compiler.builder import LONGEST_ROW
-from tensorbrook._src.compiler.primitives import SOURCES, Extents, Kind, Primitive, Program, View
+from tensorbrook._src.compiler.primitives import (
+    ANCHORS,
+    FOLLOWED,
+    SOURCES,
+    Extents,
+    Kind,
+    Primitive,
+    Program,
+    View,
+)
 
 _LARGEST_GROUP = 128
 _MOST_COPIES = 4
-# A product is followed by a group with values per row only if a task can hold whole rows.
+# An anchor is followed by a group with values per row only if a task can hold whole rows.
 _WIDEST_WHOLE_ROW = 512
 CHEAP_OPS = frozenset(
     {"add", "sub", "mul", "neg", "abs", "max", "min", "lt", "le", "eq", "ne", "and", "or", "xor"}
@@ -89,13 +98,14 @@ class Placement(NamedTuple):
 class Group:
     def __init__(self, root: Primitive) -> None:
         self.root = root
-        self.product: Primitive | None = root if root.kind is Kind.MATMUL else None
+        self.anchor: Primitive | None = root if root.kind in ANCHORS else None
+        self.stores_anchor = self.anchor is not None  # Otherwise only the members see it.
         # Last to first, with whether each is computed once per row.
         self.members: dict[Primitive, bool] = {}
         # The members whose results go to memory.
         self.stored: list[Primitive] = []
         self.layout = Layout(root.size, None, frozenset())
-        if root.kind is not Kind.MATMUL:
+        if self.anchor is None:
             loop = iterated(root)
             reduces = root.kind in (Kind.REDUCE_ROWS, Kind.REDUCE_COLUMNS)
             layout = Layout(loop.size, loop.shape[-1] if reduces else None, frozenset())
@@ -116,13 +126,13 @@ class Group:
 
     def reads(self) -> Iterator[View]:
         """What it reads from outside, including the memory that a PUT goes on to change."""
-        for primitive in (*self.members, *filter(None, [self.product])):
+        for primitive in (*self.members, *filter(None, [self.anchor])):
             for view in primitive.operands:
-                if view.source not in self.members and view.source is not self.product:
+                if view.source not in self.members and view.source is not self.anchor:
                     yield view
 
     def writes(self) -> list[Primitive]:
-        return [*filter(None, [self.product]), *self.stored]
+        return [self.anchor, *self.stored] if self.anchor and self.stores_anchor else self.stored
 
     def _level(self, producer: Primitive, use: Use) -> int | None:
         """How many elements of the loop share each of the producer's values."""
@@ -164,23 +174,18 @@ class Group:
         self.layout = placement.layout
         self.members[producer] = placement.per_row
 
-    def follow(self, product: Primitive, uses: list[Use]) -> bool:
-        """Makes the group run on the strips of a matrix product, if it can."""
-        columns = product.operands[1].shape[-1]
+    def follow(self, anchor: Primitive, uses: list[Use], is_stored: bool) -> bool:
+        """Makes the group run on the bands of an anchor's rows, if it can."""
+        columns = anchor.param.columns
         scatters = self.root.kind is Kind.PUT and len(self.root.operands) > 2
-        if (
-            self.product
-            or scatters
-            or self.root.kind is Kind.CHECK
-            or is_split_reduction(self.root)
-        ):
+        if self.anchor or scatters or self.root.kind is Kind.CHECK or is_split_reduction(self.root):
             return False
         if self.has_rows() and columns > _WIDEST_WHOLE_ROW:
             return False
         layout = self.layout.merged(set(), columns)
-        if layout is None or any(self._level(product, use) != 1 for use in uses):
+        if layout is None or any(self._level(anchor, use) != 1 for use in uses):
             return False
-        self.layout, self.product = layout, product
+        self.layout, self.anchor, self.stores_anchor = layout, anchor, is_stored
         return True
 
 
@@ -211,17 +216,18 @@ def fuse(program: Program) -> list[Group]:
             groups += homes
         for position, view in enumerate(primitive.operands):
             is_addressed = primitive.kind is Kind.PUT or primitive.op == "take"
-            needs_memory = primitive.kind is Kind.MATMUL or (is_addressed and position == 0)
+            needs_memory = primitive.kind in ANCHORS or (is_addressed and position == 0)
             for home in homes:
                 uses[view.source].setdefault(home, []).append(Use(primitive, view, needs_memory))
 
-    # Last, since members that joined later might have made a group unfit to follow a product.
+    # Last, since members that joined later might have made a group unfit to follow an anchor.
     absorbed = set()
     for group in groups:
         consumers = uses[group.root]
-        if group.root.kind is Kind.MATMUL and consumers:
+        if group.root.kind in FOLLOWED and consumers:
             first = min(consumers, key=lambda each: each.root.index)
-            if first.follow(group.root, consumers[first]):
+            is_stored = len(consumers) > 1 or group.root in results
+            if first.follow(group.root, consumers[first], is_stored):
                 absorbed.add(group)
     return [group for group in reversed(groups) if group not in absorbed]
 

@@ -34,6 +34,7 @@ class Instruction(NamedTuple):
 
     literal: `detail` is its bytes.           immediate: `detail` is the word that holds it.
     load, iota: `detail` is an `Access`.      take: the same, further on by its operand.
+    anchor: the result of the anchor that the loop follows.
     reduce: its operand over the row, combined by `combine`.
     store: writes, or combines, its first operand at an `Access`, further on by any second one.
     store_part: writes a row's result for this task's columns.
@@ -64,6 +65,8 @@ class _Translator:
         self.words: list[int] = []
         self.instructions: list[Instruction] = []
         self._known: dict[Hashable, int] = {}
+        if group.anchor:
+            self._known[group.anchor] = self._emit(Instruction("anchor", group.anchor.dtype, False))
 
     def _emit(self, instruction: Instruction) -> int:
         self.instructions.append(instruction)
@@ -86,7 +89,7 @@ class _Translator:
 
     def _operand(self, view: View, consumer: Primitive) -> int:
         source = view.source
-        if source in self.group.members:
+        if source in self.group.members or source is self.group.anchor:
             return self._known[source]
         if source.kind is Kind.CONSTANT and source.size == 1:
             return self._scalar(source, consumer)
@@ -102,7 +105,9 @@ class _Translator:
         """Most numbers are arguments, so that kernels which differ only in them share code."""
         dtype, raw = constant.dtype, constant.param.tobytes()
         divides = dtype.is_integer and consumer.op in ("div", "rem", "shl", "shr")
-        is_literal = divides or dtype.is_bool or not any(raw)
+        # A bound that is known not to be NaN makes for a single instruction.
+        bounds = dtype.is_floating and consumer.op in ("max", "min")
+        is_literal = divides or bounds or dtype.is_bool or not any(raw)
         key = constant, is_literal
         if key not in self._known:
             if is_literal:
@@ -148,7 +153,7 @@ class _Translator:
     def store(self, member: Primitive) -> None:
         if member not in self._known:
             return  # It writes to memory by itself.
-        per_row, value = self.group.members[member], (self._known[member],)
+        per_row, value = self.group.members.get(member, False), (self._known[member],)
         if is_split_reduction(member):
             parts = member.size // iterated(member).shape[0]
             self._emit(Instruction("store_part", member.dtype, True, value, len(self.words)))
@@ -158,12 +163,14 @@ class _Translator:
             self._emit(Instruction("store", member.dtype, per_row, value, access))
 
 
-def to_loop(group: Group, locate: Locate, extents: Extents) -> tuple[LoopKernel, list[int]]:
+def to_loop(
+    group: Group, locate: Locate, extents: Extents, stores_anchor: bool = False
+) -> tuple[LoopKernel, list[int]]:
     """The kernel for a group's members, and its argument words."""
     translator = _Translator(group, locate, extents)
     for member, per_row in reversed(group.members.items()):
         translator.add(member, per_row)
-    for member in group.stored:
+    for member in group.writes() if stores_anchor else group.stored:
         translator.store(member)
     *rows, columns = extents
     # A lone row is as long as the batch makes it, and so must not shape the code.

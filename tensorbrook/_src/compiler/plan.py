@@ -3,50 +3,82 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from tensorbrook._src.compiler.cpu.steps import Step, make_step
+from tensorbrook._src.compiler.cpu.product_steps import pack_step, product_step
+from tensorbrook._src.compiler.cpu.steps import Step, loop_step, round_up
 from tensorbrook._src.compiler.cpu.target import Target
+from tensorbrook._src.compiler.cpu.window_steps import (
+    window_step,
+    winograd_filter_step,
+    winograd_step,
+)
 from tensorbrook._src.compiler.fusion import Group, fuse
 from tensorbrook._src.compiler.lowering.table import lower
 from tensorbrook._src.compiler.memory import plan_arena
-from tensorbrook._src.compiler.primitives import Extents, Kind, Primitive, View
+from tensorbrook._src.compiler.primitives import Extents, Kind, Primitive, Program, View
 from tensorbrook._src.compiler.schedule import owner, schedule
+from tensorbrook._src.compiler.steady import program_for, split_steady
+from tensorbrook._src.compiler.summary import Summary, summarize
 from tensorbrook._src.core.allocation import ALIGNMENT
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Array
 from tensorbrook._src.graph.graph import Graph
 
+_ANCHOR_STEPS = {
+    Kind.MATMUL: product_step,
+    Kind.PACK: pack_step,
+    Kind.WINDOW: window_step,
+    Kind.WINOGRAD: winograd_step,
+    Kind.WINOGRAD_FILTER: winograd_filter_step,
+}
+
 
 class Plan(NamedTuple):
-    """Steps address arrays by slot: first the arena, then inputs, constants and new arrays."""
+    """Steps address arrays by slot: arena, inputs, derived values, constants and new arrays."""
 
     steps: list[Step]
-    descriptions: list[str]
+    summaries: list[Summary]
     arena: int  # Bytes for values, after which comes each thread's scratch memory.
     scratch: int  # Bytes for each thread.
+    derived: list[Derived]
     constants: list[Array]
     allocations: list[tuple[Extents, DType]]
     # For each output: its slot, and its shape if the array there has another.
     results: list[tuple[int, Extents | None]]
     # The inputs that it writes to.
     overwritten: list[int]
+    # Those that no step needs, but perhaps a derived value.
+    unread: frozenset[int] = frozenset()
 
 
-def _describe(group: Group) -> str:
-    members = sorted([*group.members, *filter(None, [group.product])], key=lambda each: each.index)
-    counts = collections.Counter(member.origin for member in members)
-    origins = " + ".join(name + f" x{count}" * (count > 1) for name, count in counts.items())
-    if group.product:
-        a, b = group.product.operands
-        return f"product {list(a.shape)} @ {list(b.shape)}: {origins}"
-    return f"loop {list(group.layout.extents())}: {origins}"
+class Derived(NamedTuple):
+    """A value, such as packed weights, that holds for as long as some steady inputs do."""
+
+    plan: Plan  # Its one new array is the value.
+    inputs: list[int]  # Their positions.
 
 
-def make_plan(graph: Graph, updates: Mapping[int, int], target: Target, threads: int) -> Plan:
-    """`updates` maps outputs to the inputs whose memory they may take, by position."""
-    program = lower(graph)
+class _Given(NamedTuple):
+    """An array that the caller supplies, and the primitive that stands for it if it is used."""
+
+    primitive: Primitive | None
+    shape: Extents | None = None
+
+
+def make_plan(
+    graph: Graph,
+    updates: Mapping[int, int],
+    target: Target,
+    threads: int,
+    steady: Collection[int] = (),
+) -> Plan:
+    """`updates` maps outputs to the inputs whose memory they may take, by position.
+
+    `steady` has the positions of the inputs that seldom change from run to run.
+    """
+    program, values = split_steady(lower(graph, steady, target.panel_bytes))
     inputs = {p.param: p for p in program.primitives if p.kind is Kind.INPUT}
     # A value that is returned as well needs memory of its own.
     returned = collections.Counter(view.source for view in program.results)
@@ -57,13 +89,32 @@ def make_plan(graph: Graph, updates: Mapping[int, int], target: Target, threads:
         and old in inputs
         and inputs[old] not in returned
     }
-    groups, in_place = schedule(fuse(program), wanted)
+    given = [_Given(inputs.get(p), tensor.fact.shape) for p, tensor in enumerate(graph.inputs)]  # type: ignore[arg-type]
+    plan = _plan(program, [*given, *map(_Given, values)], wanted, target, threads)
+    derived = [_derive(value, target, threads) for value in values]
+    return plan._replace(derived=derived, unread=frozenset(range(len(given))).difference(inputs))
 
-    slots = {primitive: 1 + position for position, primitive in inputs.items()}
+
+def _derive(value: Primitive, target: Target, threads: int) -> Derived:
+    program = program_for(value)
+    inputs = [p for p in program.primitives if p.kind is Kind.INPUT]
+    plan = _plan(program, list(map(_Given, inputs)), {}, target, threads)
+    return Derived(plan, [each.param for each in inputs])
+
+
+def _plan(
+    program: Program,
+    given: Sequence[_Given],
+    wanted: Mapping[Primitive, Primitive],
+    target: Target,
+    threads: int,
+) -> Plan:
+    groups, in_place = schedule(fuse(program), wanted)
+    slots = {owner(each.primitive): slot for slot, each in enumerate(given, 1) if each.primitive}
     slots |= {owner(new): slots[old] for new, old in in_place.items()}
-    shapes: list[Extents | None] = [None, *(tensor.fact.shape for tensor in graph.inputs)]  # type: ignore[list-item]
+    shapes = [None, *(each.shape for each in given)]
     constants = [p for p in program.primitives if p.kind is Kind.CONSTANT]
-    addressed = _addressed_constants(groups) | set(returned)
+    addressed = _addressed_constants(groups) | {view.source for view in program.results}
     constants = [p for p in constants if p.size > 1 or p in addressed]
     for constant in constants:
         slots[constant] = len(shapes)
@@ -86,18 +137,19 @@ def make_plan(graph: Graph, updates: Mapping[int, int], target: Target, threads:
         copies = group.root.op == "copy" and view.source.kind is Kind.INPUT and view.is_whole()
         return copies and locate(view.source) == locate(group.root)
 
-    steps = [(g, make_step(g, locate, target, threads)) for g in groups if not is_idle(g)]
-    scratch = -(-max([1, *(step.scratch for _, step in steps)]) // ALIGNMENT) * ALIGNMENT
-
     def result(view: View) -> tuple[int, Extents | None]:
         slot = slots[owner(view.source)]
         return slot, None if shapes[slot] == view.shape else view.shape
 
+    groups = [group for group in groups if not is_idle(group)]
+    makers = (_ANCHOR_STEPS[each.anchor.kind] if each.anchor else loop_step for each in groups)
+    steps = [make(each, locate, target, threads) for make, each in zip(makers, groups, strict=True)]
     return Plan(
-        [step for _, step in steps],
-        [_describe(group) for group, _ in steps],
+        steps,
+        list(map(summarize, groups)),
         arena,
-        scratch,
+        round_up(max([1, *(step.scratch for step in steps)]), ALIGNMENT),
+        [],
         [constant.param for constant in constants],
         allocations,
         [result(view) for view in program.results],
@@ -107,6 +159,6 @@ def make_plan(graph: Graph, updates: Mapping[int, int], target: Target, threads:
 
 def _addressed_constants(groups: list[Group]) -> set[Primitive]:
     """Constants that need memory even if they are scalars, which are otherwise argument words."""
-    products = [view for group in groups if group.product for view in group.product.operands]
+    operands = [view for group in groups if group.anchor for view in group.anchor.operands]
     tables = [m.operands[0] for group in groups for m in group.members if m.op == "take"]
-    return {view.source for view in products + tables}
+    return {view.source for view in operands + tables}

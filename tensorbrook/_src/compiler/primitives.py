@@ -28,7 +28,17 @@ class Kind(enum.Enum):
     REDUCE_ROWS = enum.auto()
     # [outer, rows, columns] to [outer, parts, columns]: each part covers `param` rows.
     REDUCE_COLUMNS = enum.auto()
-    MATMUL = enum.auto()  # [..., m, k] and [..., k, n].
+    # [*batch, *rows, *depth] and [*batch, depth, columns], or the PACK of that. param: `Axes`.
+    MATMUL = enum.auto()
+    # [*batch, depth, columns] to [*batch, panels, depth, width], for a product to read.
+    PACK = enum.auto()
+    # Combines [*batch, *rows, *taps, columns] along the taps, by "add", "max" or "argmax"; or by
+    # "dot", with weights of [*batch, *taps, columns]. Columns are adjacent. param: `Axes`.
+    WINDOW = enum.auto()
+    # A 3x3 convolution of images, with the PACK of the transformed filter. param: `Tiles`.
+    WINOGRAD = enum.auto()
+    # Images and the gradient of that, to [parts, places, channels, filters]. param: `Tiles`.
+    WINOGRAD_FILTER = enum.auto()
     # Writes, or adds, its second operand into the memory of its first, which nothing else reads,
     # through the first operand's view; at extra element offsets if there is a third.
     PUT = enum.auto()
@@ -36,10 +46,31 @@ class Kind(enum.Enum):
 
 
 SOURCES = (Kind.INPUT, Kind.CONSTANT, Kind.IOTA, Kind.EMPTY)
+# Each of these has a kernel of its own. The first kinds can hand their rows to a fused loop.
+FOLLOWED = (Kind.MATMUL, Kind.WINDOW, Kind.WINOGRAD)
+ANCHORS = (*FOLLOWED, Kind.PACK, Kind.WINOGRAD_FILTER)
+
+
+class Axes(NamedTuple):
+    """How many axes of the first operand are the batch's, and how many after those the rows'."""
+
+    batch: int
+    rows: int
+    columns: int  # Not a number of axes: the extent of the result's last.
+
+
+class Tiles(NamedTuple):
+    side: int
+    top: int  # Of padding, as is the next.
+    left: int
+    height: int  # Of the output, as are the next two.
+    width: int
+    columns: int
+    part: int = 0  # How many tiles each sum covers, for a filter's gradient.
 
 
 class Primitive:
-    __slots__ = ("dtype", "index", "kind", "op", "operands", "origin", "param", "size")
+    __slots__ = ("dtype", "index", "is_steady", "kind", "op", "operands", "origin", "param", "size")
 
     def __init__(
         self,
@@ -60,6 +91,8 @@ class Primitive:
         self.param = param
         self.index = index  # In program order.
         self.origin = origin  # The TensorFlow op that it came from.
+        # Whether it follows from constants, and from inputs that seldom change.
+        self.is_steady: bool = all(view.source.is_steady for view in self.operands)
 
     def __repr__(self) -> str:
         operands = ", ".join(map(repr, self.operands))
@@ -136,6 +169,18 @@ class View(NamedTuple):
     def broadcast(self, shape: Extents) -> View:
         strides = (0,) * (len(shape) - len(self.shape)) + self.strides
         return View(self.source, shape, strides, self.offset)
+
+    def windows(
+        self, axis: int, counts: Extents, steps: Extents, sizes: Extents, dilations: Extents
+    ) -> View:
+        """With the axes from `axis` on as the positions of a sliding window, and then its taps."""
+        end = axis + len(counts)
+        moves = zip(self.strides[axis:end] * 2, steps + dilations, counts + sizes, strict=True)
+        strides = (stride * step * (extent != 1) for stride, step, extent in moves)
+        return self._replace(
+            shape=(*self.shape[:axis], *counts, *sizes, *self.shape[end:]),
+            strides=(*self.strides[:axis], *strides, *self.strides[end:]),
+        )
 
     def sliced(self, axis: int, start: int, length: int, step: int = 1) -> View:
         stride = self.strides[axis]

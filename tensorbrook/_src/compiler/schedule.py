@@ -28,7 +28,7 @@ def can_overwrite(group: Group, old: Primitive, new: Primitive) -> bool:
     """Whether a group, in writing `new` over `old`, never reads an element after it is gone."""
     if new.size != old.size or new.dtype.size != old.dtype.size:
         return False
-    if group.product and any(view.source is old for view in group.product.operands):
+    if group.anchor and any(view.source is old for view in group.anchor.operands):
         return False
     readers = [(m, view) for m in group.members for view in m.operands if view.source is old]
     if not readers:
@@ -89,9 +89,9 @@ def _order(
     updaters: set[Group],
 ) -> list[Group]:
     """A topological order by `needs` that also honours `prefers` wherever that makes no cycle."""
-    # A product runs where the program had it, while its operands are in cache, and what it waits
+    # An anchor runs where the program had it, while its operands are in cache, and what it waits
     # for is brought forward with it.
-    urgency = {group: (group.product or group.root).index for group in groups}
+    urgency = {group: (group.anchor or group.root).index for group in groups}
     urgency |= dict.fromkeys(checks, -1)  # Every update in place waits for them.
     for group in reversed(groups):
         for earlier in needs[group] | prefers[group]:

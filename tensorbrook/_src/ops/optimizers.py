@@ -105,7 +105,7 @@ class _Optimizer:
             self._check([array.shape for array in old], inputs[self.grad].shape)
             new = self._step([*old, *inputs[self.count :]], flags)
             for cell, array in zip(cells, new, strict=True):
-                cell.array = array
+                cell.write(array)
 
     def _new_rows(
         self, held: list[Array], inputs: list[Any], indices: Array, flags: dict[str, bool]

@@ -7,7 +7,7 @@ import types
 import weakref
 from collections.abc import Callable, Sequence
 from sys import getrefcount
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -52,6 +52,19 @@ class Lease:
 _BRIEF_LEASE = Lease(())
 
 
+class Dependent(Protocol):
+    def expire(self) -> None: ...
+
+
+class Version:
+    """Stands for one value of one variable, and knows what has been computed from it."""
+
+    __slots__ = ("dependents",)
+
+    def __init__(self) -> None:
+        self.dependents: weakref.WeakSet[Dependent] = weakref.WeakSet()
+
+
 class VariableCell(Opaque):
     """The current value of a variable.
 
@@ -59,7 +72,7 @@ class VariableCell(Opaque):
     `lock` and `take`s the array on lease; any other use waits for the writer, and ends the lease.
     """
 
-    __slots__ = ("_aligned", "_lease", "array", "handle_data", "lock")
+    __slots__ = ("_aligned", "_lease", "_version", "array", "handle_data", "lock")
     handle_data: HandleData
 
     def __init__(self, array: Array | None, shape: Shape, dtype: DType) -> None:
@@ -67,6 +80,7 @@ class VariableCell(Opaque):
         self.handle_data = HandleData(shape, dtype)
         self.lock = threading.RLock()
         self._lease: Lease | None = None
+        self._version: Version | None = None  # Made when something first depends on it.
         # The array that `take` last made, if the value is still that one.
         self._aligned: Callable[[], Array | None] = lambda: None
 
@@ -76,6 +90,21 @@ class VariableCell(Opaque):
             with self._lease.lock:
                 self._lease.arrays, self._lease.cells = None, ()
         self._lease = lease
+        if lease is not None and self._version is not None:
+            self._end_version()
+
+    def _end_version(self) -> None:
+        version, self._version = self._version, None
+        for dependent in list(version.dependents) if version else ():
+            dependent.expire()
+
+    def read_version(self, dependent: Dependent) -> tuple[Array, Version]:
+        """The value and its version. `dependent` expires before the variable next changes."""
+        with self.lock:
+            array = self.read()
+            self._version = self._version or Version()
+            self._version.dependents.add(dependent)
+            return array, self._version
 
     def read(self) -> Array:
         # In this order: either a writer sees our reference, or we see its lease.
@@ -93,6 +122,8 @@ class VariableCell(Opaque):
         with self.lock:
             if self._lease is not None:
                 self.lend(None)
+            if self._version is not None:
+                self._end_version()
             self.array = array
 
     def take(self, lease: Lease, aligned: bool = False) -> Array:
@@ -138,7 +169,7 @@ class VariableCell(Opaque):
                 )
             # Taking a shared array would copy it, which costs more than a new result does.
             if operand.size < _IN_PLACE_SIZE or self._is_shared():
-                self.array = np.asarray(function(self.array, operand))
+                self.write(np.asarray(function(self.array, operand)))
             else:
                 self.edit(lambda array: function(array, operand, out=array))
 

@@ -68,7 +68,9 @@ class Compiled:
             f"native: {node_count} ops in {kernels} kernel(s), {plan.arena:,} bytes of "
             f"arena, {len(plan.overwritten)} variable(s) updated in place"
         )
-        self._report += ["  " + description for description in plan.descriptions if description]
+        self._report += [f"  {summary}" for summary in plan.summaries if summary.kernel]
+        if plan.derived:
+            self._report.append(f"  and {len(plan.derived)} value(s) kept until a weight changes")
 
     def explain(self) -> str:
         return "\n".join(self._report) or "nothing to compute"

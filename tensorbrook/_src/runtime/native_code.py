@@ -12,18 +12,16 @@ from tensorbrook._src.compiler.cpu import llvm
 from tensorbrook._src.compiler.cpu.executor import emit_executor
 from tensorbrook._src.compiler.cpu.ir import KERNEL_NAME
 from tensorbrook._src.compiler.cpu.loop_kernel import emit_loop
-from tensorbrook._src.compiler.cpu.matmul_kernel import MatmulKernel, emit_matmul
+from tensorbrook._src.compiler.cpu.steps import Kernel
 from tensorbrook._src.compiler.cpu.target import Target
 from tensorbrook._src.compiler.loops import LoopKernel
 from tensorbrook._src.runtime import code_cache
-
-Kernel = LoopKernel | MatmulKernel
 
 _loaded: weakref.WeakValueDictionary[Any, llvm.LoadedCode] = weakref.WeakValueDictionary()
 
 
 def kernel_source(kernel: Kernel, target: Target) -> str:
-    return (emit_matmul if isinstance(kernel, MatmulKernel) else emit_loop)(kernel, target)  # type: ignore[arg-type]
+    return emit_loop(kernel, target) if isinstance(kernel, LoopKernel) else kernel.source(target)
 
 
 def _load(source: str, target: Target, symbols: Iterable[str]) -> llvm.LoadedCode:

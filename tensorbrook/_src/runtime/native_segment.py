@@ -11,91 +11,43 @@ import numpy as np
 
 from tensorbrook._src.compiler.control_plan import plan_segment
 from tensorbrook._src.compiler.cpu import llvm
-from tensorbrook._src.compiler.cpu.executor import StepWord
-from tensorbrook._src.compiler.cpu.ir import KERNEL_NAME
-from tensorbrook._src.compiler.cpu.matmul_kernel import MatmulWords
 from tensorbrook._src.compiler.plan import Plan
 from tensorbrook._src.core import errors
-from tensorbrook._src.core.allocation import aligned_empty
 from tensorbrook._src.core.facts import Array
 from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.graph.graph import Node, SymbolicTensor
 from tensorbrook._src.ops.variables import Lease
 from tensorbrook._src.passes.variables import to_pure_graph
-from tensorbrook._src.runtime import native_code, thread_pool
+from tensorbrook._src.runtime import thread_pool
+from tensorbrook._src.runtime.derived_values import DerivedValues
 from tensorbrook._src.runtime.interpreter import Interpreter, node_task, picker
+from tensorbrook._src.runtime.linked import Linked, UnexpectedInputError, dense, new_arena
 
-_FOLLOWER_WORD = MatmulWords._fields.index("loop_kernel")
-
-
-class _UnexpectedInputError(Exception):
-    """An array is not what the graph said: `set_shape` or a Python function misled it."""
-
-
-def _dense(array: Array, shape: Shape, dtype: np.dtype[Any]) -> Array:
-    """The array as native code will address it."""
-    if array.shape != shape or array.dtype != dtype:
-        raise _UnexpectedInputError
-    flags = array.flags
-    return array if flags.c_contiguous and flags.aligned else array.copy()
-
-
-class _Linked:
-    """A plan with its machine code: the table of steps that the native executor walks."""
-
-    def __init__(self, plan: Plan, threads: int) -> None:
-        self.plan = plan
-        self.constants = [
-            np.require(constant, requirements=["C", "A"]) for constant in plan.constants
-        ]
-        self.allocations = [(shape, dtype.numpy) for shape, dtype in plan.allocations]
-        self.threads = threads if any(step.tasks > 1 for step in plan.steps) else 1
-        self.arena_bytes = plan.arena + self.threads * plan.scratch
-        self._code: dict[native_code.Kernel, llvm.LoadedCode] = {}
-        words = [len(plan.steps), plan.arena, plan.scratch]
-        for step in plan.steps:
-            own = list(step.words)
-            if step.follower is not None:
-                own[_FOLLOWER_WORD] = self._address(step.follower)
-            words += StepWord.SIZE + len(own), self._address(step.kernel), step.tasks
-            words += step.rows, step.columns, step.row_block, step.column_block, *own
-        self._table = np.array(words, np.int64)
-        self._table_address = self._table.ctypes.data
-        self._run_arrays = native_code.executor().run_arrays
-
-    def _address(self, kernel: native_code.Kernel | None) -> int:
-        if kernel is None:
-            return 0
-        if kernel not in self._code:
-            self._code[kernel] = native_code.load_kernel(kernel, llvm.host())
-        return self._code[kernel].address(KERNEL_NAME)
-
-    def run(self, slots: list[Any], lease: Lease | None = None) -> bool:
-        """Whether all checks passed."""
-        pool = thread_pool.pool_address(self.threads) if self.threads > 1 else None
-        status = self._run_arrays(self._table_address, tuple(slots), len(slots), pool, 0)
-        # Signal handlers run while a loop pauses. One that uses a variable ends the lease.
-        while status < 0 and (lease is None or lease.arrays is not None):
-            status = self._run_arrays(self._table_address, tuple(slots), len(slots), pool, -status)
-        return not status
+# Weights that have changed before so many calls in a row are being trained by something else.
+_MOST_MISSES = 3
+_FIRST_RETRY = 16  # Calls.
 
 
 class _Binding:
     """Moves a call's tensors and variables into the slots of one plan, and its results out."""
 
     def __init__(
-        self, linked: _Linked, inputs: Sequence[SymbolicTensor], written: list[int]
+        self, linked: Linked, inputs: Sequence[SymbolicTensor], written: list[int]
     ) -> None:
         self.linked, self._written = linked, written
         self._written_cells = picker(written)
         self._lease: Callable[[], Lease | None] = lambda: None
         plan = linked.plan
+        self.derived = None
+        if plan.derived:
+            self.derived = DerivedValues(plan.derived, inputs, thread_pool.thread_count())
         kinds: list[list[tuple[int, Shape, np.dtype[Any]]]] = [[], [], [], []]
         self._tensors, self._read, self._replaced, self._overwritten = kinds
         for position, tensor in enumerate(inputs):
             shape, dtype = tensor.fact.handle or (tensor.fact.shape, tensor.dtype)
             kind = bool(tensor.fact.handle) + (position in written) + (position in plan.overwritten)
-            kinds[kind].append((position, shape, dtype.numpy))
+            if position not in plan.unread or position in written:
+                kinds[kind].append((position, shape, dtype.numpy))
         count = len(plan.results) - len(written)
         self._results = plan.results[:count]
         self._new_values = [
@@ -107,14 +59,15 @@ class _Binding:
     def run(self, arena: Array, values: Sequence[Any]) -> list[Any] | None:
         """The results; None if a check failed, and then no variable has changed."""
         linked = self.linked
-        slots = [arena, *values, *linked.constants]
+        derived = () if self.derived is None else self.derived.arrays(values)
+        slots = [arena, *values, *derived, *linked.constants]
         for allocation in linked.allocations:
             slots.append(np.empty(*allocation))
         for position, shape, dtype in self._tensors:
-            slots[position + 1] = _dense(values[position], shape, dtype)
+            slots[position + 1] = dense(values[position], shape, dtype)
         # Reads may wait for another thread's lock, so they come before we take any.
         for position, shape, dtype in self._read:
-            slots[position + 1] = _dense(values[position].read(), shape, dtype)
+            slots[position + 1] = dense(values[position].read(), shape, dtype)
         if not (self._run_writing(values, slots) if self._written else linked.run(slots)):
             return None
         return [
@@ -138,7 +91,7 @@ class _Binding:
                 values[position].read()
                 values[position].lend(lease)
             lease.arrays = [
-                (position + 1, _dense(values[position].take(lease, aligned=True), shape, dtype))
+                (position + 1, dense(values[position].take(lease, aligned=True), shape, dtype))
                 for position, shape, dtype in self._overwritten
             ]
             self._lease = weakref.ref(lease)
@@ -149,7 +102,7 @@ class _Binding:
         for slot, array in lease.arrays:
             slots[slot] = array
         for position, shape, dtype in self._replaced:
-            slots[position + 1] = _dense(values[position].array, shape, dtype)
+            slots[position + 1] = dense(values[position].array, shape, dtype)
         if not self.linked.run(slots, lease):
             return False
         for position, slot, shape in self._new_values:
@@ -177,7 +130,10 @@ class NativeSegment:
         self._arenas = arenas
         self._variables = [p for p, tensor in enumerate(inputs) if tensor.fact.handle]
         self._may_alias = may_alias and len(self._variables) > 1
-        self._by_aliasing: dict[tuple[int, ...], _Binding] = {}
+        self._bindings: dict[tuple[tuple[int, ...], bool], _Binding] = {}
+        # Whether the variables that it only reads are taken to seldom change. If they do, that is
+        # tried again after ever more calls.
+        self._is_steady, self._calls_left, self._retry = True, 0, _FIRST_RETRY
         self._distinct = self._bind(tuple(range(len(inputs))))
 
     @property
@@ -185,13 +141,26 @@ class NativeSegment:
         return self._distinct.linked.plan
 
     def _bind(self, same_as: tuple[int, ...]) -> _Binding:
-        if same_as not in self._by_aliasing:
+        key = same_as, self._is_steady
+        if key not in self._bindings:
             graph, written = to_pure_graph(self._nodes, self._inputs, self._outputs, same_as)
             updates = dict(enumerate(written, len(self._outputs)))
+            steady = set(self._variables) - set(written) if self._is_steady else ()
             threads = thread_pool.thread_count()
-            linked = _Linked(plan_segment(graph, updates, llvm.host(), threads), threads)
-            self._by_aliasing[same_as] = _Binding(linked, self._inputs, written)
-        return self._by_aliasing[same_as]
+            linked = Linked(plan_segment(graph, updates, llvm.host(), threads, steady), threads)
+            self._bindings[key] = _Binding(linked, self._inputs, written)
+        return self._bindings[key]
+
+    def _reconsider(self) -> None:
+        """Packing weights for a single use is slower than packing them block by block."""
+        if self._is_steady:
+            self._calls_left = self._retry = self._retry * 2
+        else:
+            self._calls_left -= 1
+            if self._calls_left > 0:
+                return
+        self._is_steady = not self._is_steady
+        self._distinct = self._bind(tuple(range(len(self._inputs))))
 
     def _binding_for(self, values: Sequence[Any]) -> _Binding:
         first = {id(values[position]): position for position in reversed(self._variables)}
@@ -207,21 +176,15 @@ class NativeSegment:
             arena = None
         if arena is None or arena.size < binding.linked.arena_bytes:
             del arena  # Freed before its successor is made.
-            arena = _new_arena(binding.linked.arena_bytes)
+            arena = new_arena(binding.linked.arena_bytes)
         try:
             results = binding.run(arena, values)
-        except (_UnexpectedInputError, errors.FailedPreconditionError):  # Or an empty variable.
+        except (UnexpectedInputError, errors.FailedPreconditionError):  # Or an empty variable.
             results = None
         self._arenas.append(arena)
+        if not self._is_steady or (binding.derived and binding.derived.misses >= _MOST_MISSES):
+            self._reconsider()
         if results is None:
             tasks = [node_task(node, recheck=True) for node in self._nodes]
             return Interpreter(tasks, self._inputs, self._outputs).run(values)
         return results
-
-
-def _new_arena(size: int) -> Array:
-    try:
-        return aligned_empty((size,))
-    except MemoryError:
-        message = f"Out of memory: a step needs {size:,} bytes for its intermediate values."
-        raise errors.ResourceExhaustedError(None, None, message) from None

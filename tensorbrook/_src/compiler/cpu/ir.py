@@ -245,6 +245,11 @@ class Code:
         self._slots.append(f"{name} = alloca {kind}")
         return Value(self, PTR, name)
 
+    def stack_array(self, kind: Type, length: int) -> Value:
+        name = f"%s{next(self._numbers)}"
+        self._slots.append(f"{name} = alloca [{length} x {kind}]")
+        return Value(self, PTR, name)
+
     def constant(self, kind: Type, number: Any) -> Value:
         if kind.is_float:
             if kind.bits == 32:

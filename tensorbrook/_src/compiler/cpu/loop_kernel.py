@@ -11,17 +11,19 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorbrook._src.compiler.cpu import ir, scalar_ops
-from tensorbrook._src.compiler.cpu.ir import I1, I8, I32, I64, Code, Type, Value, Variable
+from tensorbrook._src.compiler.cpu.ir import I1, I8, I32, I64, PTR, Code, Type, Value, Variable
 from tensorbrook._src.compiler.cpu.scalar_ops import memory_type, register_type
 from tensorbrook._src.compiler.cpu.target import Target
 from tensorbrook._src.compiler.fusion import CHEAP_OPS
 from tensorbrook._src.compiler.loops import STRIDED, Access, Instruction, LoopKernel
 
 _SINKS = frozenset({"store", "store_part", "accumulate", "check"})
-_REPEATABLE = CHEAP_OPS | {"load", "iota"}
+_REPEATABLE = CHEAP_OPS | {"load", "iota", "anchor"}
 # A sweep this short is bound by the latency of its reduction, so it takes several vectors at once.
 _SHORT_SWEEP = 16
 _SCRATCH_MARGIN = 64
+# Scratch memory starts with where an anchor's row 0 would be, and how far apart its rows are.
+_HEADER_WORDS = 8
 
 
 class Sweep(NamedTuple):
@@ -65,7 +67,7 @@ def plan_sweeps(kernel: LoopKernel) -> tuple[list[Sweep], list[int]]:
 
 
 def scratch_bytes(kernel: LoopKernel, columns: int) -> int:
-    return len(plan_sweeps(kernel)[1]) * 8 * (columns + _SCRATCH_MARGIN)
+    return 8 * (_HEADER_WORDS + len(plan_sweeps(kernel)[1]) * (columns + _SCRATCH_MARGIN))
 
 
 class _Span(NamedTuple):
@@ -96,6 +98,11 @@ class _Emitter:
         self.row_starts: dict[int, Value] = {}
         self.column_strides: dict[int, Value] = {}
         self.starts_part: dict[int, Value] = {}
+        self.immediates = {
+            index: self.words.word(each.detail, register_type(each.dtype))
+            for index, each in enumerate(self.instructions)
+            if each.op == "immediate"
+        }
 
     def _lanes_may_collide(self, each: Instruction) -> bool:
         """Whether it is a scatter that can send two columns of a row to the same element."""
@@ -104,41 +111,72 @@ class _Emitter:
         return not (self.instructions[each.operands[1]].per_row and each.detail.step)
 
     def emit(self) -> None:
-        first_row, end_row, _, _ = self.bounds
-        for row in self.code.range(first_row, end_row):
-            self._locate_row(row)
-            scalar = _Span(self.code.index(0), lanes=1)
-            for sweep in self.sweeps:
-                for index in sweep.before:
-                    self.per_row[index] = self._value(index, scalar, self.per_row)
-                if sweep.body:
-                    self._sweep(sweep)
-            for index, each in enumerate(self.instructions):
-                if each.per_row and each.op in _SINKS:
-                    self._sink(index, scalar, self.per_row)
-        self.code.give(self.failed.get().convert("zext", "i32"))
+        """Rows may be short, so addresses are worked out once for each run of the last row axis."""
+        code, (first_row, end_row, _, _) = self.code, self.bounds
+        position = Variable(first_row)
+        with code.forever() as leave_if:
+            first, end = position.get(), end_row
+            if self.kernel.row_axes:
+                run = self.kernel.row_axes[-1]
+                end = ((first // run + 1) * run).at_most(end_row)
+            runs = self._locate_run(first)
+            for number in code.range(0, end - first):
+                for index, (start, stride) in runs.items():
+                    is_address = start.type == PTR
+                    kind = memory_type(self.instructions[index].dtype)
+                    moved = number * stride
+                    self.row_starts[index] = (
+                        start.offset(kind, moved) if is_address else start + moved
+                    )
+                self._locate_parts(first + number)
+                self._row()
+            position.set(end)
+            leave_if(end >= end_row)
+        code.give(self.failed.get().convert("zext", "i32"))
 
-    def _locate_row(self, row: Value) -> None:
+    def _row(self) -> None:
+        scalar = _Span(self.code.index(0), lanes=1)
+        for sweep in self.sweeps:
+            for index in sweep.before:
+                self.per_row[index] = self._value(index, scalar, self.per_row)
+            if sweep.body:
+                self._sweep(sweep)
+        for index, each in enumerate(self.instructions):
+            if each.per_row and each.op in _SINKS:
+                self._sink(index, scalar, self.per_row)
+
+    def _locate_run(self, row: Value) -> dict[int, tuple[Value, Value]]:
+        """For each access, where it starts in this row, and how much further on in the next."""
         indices, rest = [], row
         for extent in reversed(self.kernel.row_axes or ()):
             indices.append(rest % extent)
             rest = rest // extent
         indices = [] if self.kernel.row_axes is None else [rest, *reversed(indices)]
-        word = self.words.word
+        word, runs = self.words.word, {}
         for index, each in enumerate(self.instructions):
             kind = memory_type(each.dtype)
             if isinstance(each.detail, Access):
                 first = each.detail.word
-                offset = self.code.index(0)
+                offset = stride = self.code.index(0)
                 for axis, position in enumerate(indices):
-                    offset += position * word(first + 2 + axis)
+                    stride = word(first + 2 + axis)
+                    offset += position * stride
                 if each.op == "iota":
-                    self.row_starts[index] = word(first + 1) + offset
+                    runs[index] = word(first + 1) + offset, stride
                 else:
-                    self.row_starts[index] = self._array(first).offset(kind, offset)
+                    runs[index] = self._array(first).offset(kind, offset), stride
                 if each.detail.step == STRIDED:
                     self.column_strides[index] = word(first + 1 + self.rank)
-            elif each.op == "store_part":
+            elif each.op == "anchor":
+                stride = self.scratch.word(1)
+                runs[index] = self.scratch.load(PTR).offset(kind, row * stride), stride
+        return runs
+
+    def _locate_parts(self, row: Value) -> None:
+        word = self.words.word
+        for index, each in enumerate(self.instructions):
+            kind = memory_type(each.dtype)
+            if each.op == "store_part":
                 part = row * word(each.detail + 3) + self.bounds[2] // word(each.detail + 2)
                 self.row_starts[index] = self._array(each.detail).offset(kind, part)
             elif each.op == "accumulate":
@@ -216,7 +254,8 @@ class _Emitter:
         return scalar_ops.emit(each.combine, each.dtype, each.dtype, *operands)
 
     def _kept_at(self, index: int, span: _Span) -> Value:
-        row = self.scratch.offset(I64, (self.bounds[3] + _SCRATCH_MARGIN) * self.kept.index(index))
+        start = (self.bounds[3] + _SCRATCH_MARGIN) * self.kept.index(index)
+        row = self.scratch.offset(I64, start + _HEADER_WORDS)
         return row.offset(memory_type(self.instructions[index].dtype), span.column)
 
     def _read(self, index: int, address: Value, lanes: int, mask: Value | None = None) -> Value:
@@ -231,7 +270,7 @@ class _Emitter:
             case "literal":
                 return self.code.constant(kind, np.frombuffer(each.detail, each.dtype.numpy).item())
             case "immediate":
-                return self.words.word(each.detail, kind)
+                return self.immediates[index]
             case "iota":
                 stride = self._stride(index)
                 start = (self.row_starts[index] + span.column * stride).convert(
@@ -241,7 +280,7 @@ class _Emitter:
                     span.lanes
                 )
                 return start.splat(span.lanes) + steps
-            case "load" | "take":
+            case "load" | "take" | "anchor":
                 return self._load(index, span, values)
         operands = [values[i] for i in each.operands]
         return scalar_ops.emit(

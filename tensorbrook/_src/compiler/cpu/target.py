@@ -28,3 +28,8 @@ class Target(NamedTuple):
     @property
     def vector_registers(self) -> int:
         return 16 if self.is_x86 and not self.has("avx512f") else 32
+
+    @property
+    def panel_bytes(self) -> int:
+        """The width of a product's tile, which with its operands fills the registers."""
+        return self.vector_bytes * (4 if self.vector_registers == 32 else 2)

@@ -1,5 +1,12 @@
 """From TensorFlow's ops, with static shapes, to primitives."""
 
-from tensorbrook._src.compiler.lowering import elementwise, indexing, layout, reductions
+from tensorbrook._src.compiler.lowering import (
+    convolution,
+    elementwise,
+    indexing,
+    layout,
+    pooling,
+    reductions,
+)
 
-__all__ = ["elementwise", "indexing", "layout", "reductions"]
+__all__ = ["convolution", "elementwise", "indexing", "layout", "pooling", "reductions"]

@@ -118,13 +118,4 @@ def _pack(b: NodeBuilder, values: list[View], *, axis: int) -> View:
     return _concat(b, [b.reshape(value, piece) for value in values], axis)
 
 
-@lowers("Pad", "PadV2", constants=("paddings",))
-def _pad(b: NodeBuilder, x: View, paddings: list[list[int]], fill: View | None = None) -> View:
-    result = inside = b.empty(b.dtype, b.shape)
-    for axis, (before, after) in enumerate(paddings):
-        for start, length in ((0, before), (before + x.shape[axis], after)):
-            if length:
-                border = inside.sliced(axis, start, length)
-                result = b.put(result, border, fill or b.scalar(0, b.dtype))
-        inside = inside.sliced(axis, before, x.shape[axis])
-    return b.put(result, inside, x)
+lowers("Pad", "PadV2", constants=("paddings",))(NodeBuilder.pad)

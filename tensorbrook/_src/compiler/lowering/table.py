@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple, TypeVar
 
 from tensorbrook._src.compiler.builder import Builder
@@ -99,13 +99,16 @@ def obstacle(node: Node) -> str | None:
     return tensor_obstacle(node) or (refuses(node) if refuses else None)
 
 
-def lower(graph: Graph) -> Program:
-    """The primitives of a pure graph whose nodes have no `obstacle`."""
-    builder = NodeBuilder()
+def lower(graph: Graph, steady: Collection[int], panel_bytes: int) -> Program:
+    """The primitives of a pure graph whose nodes have no `obstacle`.
+
+    `steady` has the positions of the inputs that seldom change from run to run.
+    """
+    builder = NodeBuilder(panel_bytes)
     views: dict[int, View] = {}
     for position, tensor in enumerate(graph.inputs):
         shape: Any = tensor.fact.shape
-        views[id(tensor)] = builder.input(position, tensor.dtype, shape)
+        views[id(tensor)] = builder.input(position, tensor.dtype, shape, position in steady)
 
     def operand(tensor: Any, is_constant: bool = False) -> Any:
         if is_constant:

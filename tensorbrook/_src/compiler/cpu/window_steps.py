@@ -1,0 +1,156 @@
+"""The steps of windows and of Winograd's convolution: their blocks, tasks and argument words."""
+
+from __future__ import annotations
+
+import itertools
+import math
+
+from tensorbrook._src.compiler.cpu.follower import plan_follower
+from tensorbrook._src.compiler.cpu.product_steps import BAND_BYTES, STRAGGLING
+from tensorbrook._src.compiler.cpu.steps import Step, ceil_div, round_up, task_count
+from tensorbrook._src.compiler.cpu.strips import CACHE_LINE, STRIP_ROWS, panel_width
+from tensorbrook._src.compiler.cpu.target import Target
+from tensorbrook._src.compiler.cpu.window_kernel import BAND_OFFSET, WindowKernel, WindowWords
+from tensorbrook._src.compiler.cpu.winograd_kernel import (
+    TILES_PER_BAND,
+    ZEROS_OFFSET,
+    FilterWords,
+    ForwardWords,
+    Images,
+    Tiling,
+    WinogradKernel,
+)
+from tensorbrook._src.compiler.cpu.words import Place, Walk, encode, offsets_along
+from tensorbrook._src.compiler.fusion import Group
+from tensorbrook._src.compiler.loops import Locate
+from tensorbrook._src.compiler.primitives import Tiles, View
+from tensorbrook._src.compiler.winograd import TAPS
+
+_WIDEST_WINDOW_BAND = 1024
+# The transformed tiles of a task should stay in the second-level cache.
+_PLANES_BYTES = 384 * 1024
+_CHUNK_BYTES = 256
+# Fewer tiles than this leave the weights too little time to arrive.
+_FEWEST_TILES = 24
+# In multiply-adds: transforming one place of a tile for one channel, and fetching a weight.
+_TRANSFORM_COST, _FETCH_COST = 5, 3
+
+
+def window_step(group: Group, locate: Locate, target: Target, threads: int) -> Step:
+    window = group.anchor
+    assert window is not None
+    x, weights = window.operands[0], window.operands[-1]
+    (batch, row_axes, columns), size = window.param, window.dtype.size
+    first_tap = batch + row_axes
+    rows, total_rows = math.prod(x.shape[batch:first_tap]), window.size // columns
+    extents = x.shape[first_tap:-1]
+    x_taps = offsets_along(extents, x.strides[first_tap:-1])
+    weight_taps = offsets_along(extents, weights.strides[-1 - len(extents) : -1])
+
+    tasks = task_count(x.size, threads)
+    grain = rows if total_rows >= tasks * rows else STRIP_ROWS
+    row_block = round_up(ceil_div(total_rows, tasks), grain)
+    cuts = max(tasks // ceil_div(total_rows, row_block), ceil_div(columns, _WIDEST_WINDOW_BAND))
+    block = columns if group.has_rows() else min(round_up(ceil_div(columns, cuts), 64), columns)
+    band_rows = STRIP_ROWS * max(BAND_BYTES // (STRIP_ROWS * block * size), 1)
+    scratch = BAND_OFFSET + round_up(band_rows * block * size, CACHE_LINE)
+    follower = plan_follower(group, locate, block, scratch, group.stores_anchor)
+    x_rows = Walk.along(x, batch, first_tap)
+    words = WindowWords(
+        follower.words,
+        Place.of(x, locate),
+        Place.of(weights, locate),
+        Walk.along(x, 0, batch),
+        Walk.along(weights, 0, batch),
+        x_rows,
+        list(itertools.chain(*zip(x_taps, weight_taps, strict=True))),
+        *(len(x_taps), rows, band_rows, block),
+        ahead=x_taps[-1] + STRIP_ROWS * x_rows.stride,
+    )
+    kernel, grid = WindowKernel(window.op, window.dtype), (total_rows, columns, row_block, block)
+    return Step(kernel, encode(words), *grid, follower.scratch, follower.kernel)
+
+
+class _Planes:
+    """Lays out a Winograd kernel's scratch memory."""
+
+    def __init__(self, x: View, tiles: Tiles) -> None:
+        self.places, self._size = (tiles.side + TAPS - 1) ** 2, x.dtype.size
+        down, across = (ceil_div(extent, tiles.side) for extent in (tiles.height, tiles.width))
+        zeros = round_up(max(x.shape[-1], tiles.columns), CACHE_LINE)
+        self.tiling = Tiling(down, across, x.shape[-1], tiles.columns, zeros)
+        self.count = x.shape[0] * down * across
+        self.end = ZEROS_OFFSET + zeros * self._size
+
+    def most_tiles(self, columns: int) -> int:
+        """How many fit in cache, with so many columns beside the channels."""
+        fitting = _PLANES_BYTES // (self.places * (self.tiling.channels + columns) * self._size)
+        return max(fitting - fitting % STRIP_ROWS, _FEWEST_TILES)
+
+    def add(self, place: Place, view: View, pads: tuple[int, int], elements: int) -> Images:
+        # An odd number of lines keeps the planes from competing for the same cache sets.
+        plane = (ceil_div(elements * self._size, CACHE_LINE) | 1) * CACHE_LINE
+        start, self.end = self.end, self.end + self.places * plane
+        sizes = *view.shape[1:3], *view.strides[:3], *pads
+        return Images._make((place, *sizes, start, plane // self._size))
+
+
+def _winograd_blocks(planes: _Planes, chunk: int, may_cut: bool, threads: int) -> tuple[int, int]:
+    channels, filters = planes.tiling.channels, planes.tiling.filters
+    fewest = ceil_div(planes.count, planes.most_tiles(chunk))
+    row_blocks = {
+        min(round_up(ceil_div(planes.count, tasks), STRIP_ROWS), planes.count)
+        for tasks in range(fewest, fewest + 4 * threads)
+    }
+    cuts = range(1, 4 * threads + 1 if may_cut and threads > 1 else 2)
+    column_blocks = {round_up(ceil_div(filters, count), chunk) for count in cuts}
+
+    def duration(blocks: tuple[int, int]) -> float:
+        tall, wide = blocks
+        down, across = ceil_div(planes.count, tall), ceil_div(filters, wide)
+        rounds = ceil_div(down * across, threads)
+        spreads = rounds if down > 1 else 1  # Otherwise tasks share their transformed inputs.
+        task = wide * (channels * (tall + _FETCH_COST) + tall * _TRANSFORM_COST)
+        waiting = STRAGGLING * (threads > 1)
+        return (rounds + waiting) * task + spreads * tall * channels * _TRANSFORM_COST  # type: ignore[no-any-return]
+
+    return min(itertools.product(sorted(row_blocks), sorted(column_blocks)), key=duration)
+
+
+def winograd_step(group: Group, locate: Locate, target: Target, threads: int) -> Step:
+    anchor = group.anchor
+    assert anchor is not None
+    (x, weights), tiles, size = anchor.operands, anchor.param, anchor.dtype.size
+    planes, filters = _Planes(x, tiles), tiles.columns
+    chunk = filters if group.has_rows() else min(_CHUNK_BYTES // size, filters)
+    row_block, column_block = _winograd_blocks(planes, chunk, not group.has_rows(), threads)
+    y = View.whole(anchor, (x.shape[0], tiles.height, tiles.width, filters))
+    inputs = planes.add(Place.of(x, locate), x, tiles[1:3], row_block * x.shape[-1])
+    outputs = planes.add(Place(0, 0), y, (0, 0), row_block * chunk)
+    scratch = planes.end + round_up(TILES_PER_BAND * tiles.side**2 * chunk * size, CACHE_LINE)
+    follower = plan_follower(group, locate, chunk, scratch, group.stores_anchor)
+    words = ForwardWords(
+        *(follower.words, planes.tiling, inputs, outputs),
+        *(Place.of(weights, locate), weights.strides[0], chunk, planes.end),
+    )
+    kernel = WinogradKernel(tiles.side, anchor.dtype, for_filter=False)
+    grid = planes.count, filters, row_block, column_block
+    return Step(kernel, encode(words), *grid, follower.scratch, follower.kernel)
+
+
+def winograd_filter_step(group: Group, locate: Locate, target: Target, threads: int) -> Step:
+    anchor = group.root
+    (x, grad), tiles = anchor.operands, anchor.param
+    planes, filters, width = _Planes(x, tiles), tiles.columns, panel_width(x.dtype, target)
+    cuts = ceil_div(threads, ceil_div(planes.count, tiles.part))
+    column_block = round_up(ceil_div(filters, cuts), width)
+    # Each block of tiles reads and writes all of the result, so it takes more than fit in cache.
+    block = ceil_div(tiles.part, ceil_div(tiles.part, max(planes.most_tiles(filters), 64)))
+    words = FilterWords(
+        planes.tiling,
+        planes.add(Place.of(x, locate), x, tiles[1:3], block * x.shape[-1]),
+        planes.add(Place.of(grad, locate), grad, (0, 0), block * column_block),
+        *(Place(*locate(anchor)), tiles.part, block),
+    )
+    kernel = WinogradKernel(tiles.side, anchor.dtype, for_filter=True)
+    return Step(kernel, encode(words), planes.count, filters, tiles.part, column_block, planes.end)

@@ -1,0 +1,79 @@
+"""A plan with its machine code, and the memory that it runs in."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tensorbrook._src.compiler.cpu import llvm
+from tensorbrook._src.compiler.cpu.executor import StepWord
+from tensorbrook._src.compiler.cpu.ir import KERNEL_NAME
+from tensorbrook._src.compiler.cpu.steps import Kernel
+from tensorbrook._src.compiler.plan import Plan
+from tensorbrook._src.core import errors
+from tensorbrook._src.core.allocation import aligned_empty
+from tensorbrook._src.core.facts import Array
+from tensorbrook._src.core.shapes import Shape
+from tensorbrook._src.ops.variables import Lease
+from tensorbrook._src.runtime import native_code, thread_pool
+
+
+class UnexpectedInputError(Exception):
+    """An array is not what the graph said: `set_shape` or a Python function misled it."""
+
+
+def dense(array: Array, shape: Shape, dtype: np.dtype[Any]) -> Array:
+    """The array as native code will address it."""
+    if array.shape != shape or array.dtype != dtype:
+        raise UnexpectedInputError
+    flags = array.flags
+    return array if flags.c_contiguous and flags.aligned else array.copy()
+
+
+def new_arena(size: int) -> Array:
+    try:
+        return aligned_empty((size,))
+    except MemoryError:
+        message = f"Out of memory: a step needs {size:,} bytes for its intermediate values."
+        raise errors.ResourceExhaustedError(None, None, message) from None
+
+
+class Linked:
+    """The table of steps that the native executor walks."""
+
+    def __init__(self, plan: Plan, threads: int) -> None:
+        self.plan = plan
+        self.constants = [
+            np.require(constant, requirements=["C", "A"]) for constant in plan.constants
+        ]
+        self.allocations = [(shape, dtype.numpy) for shape, dtype in plan.allocations]
+        self.threads = threads if any(step.tasks > 1 for step in plan.steps) else 1
+        self.arena_bytes = plan.arena + self.threads * plan.scratch
+        self._code: dict[Kernel, llvm.LoadedCode] = {}
+        words = [len(plan.steps), plan.arena, plan.scratch]
+        for step in plan.steps:
+            own = step.words
+            if step.follower is not None:
+                own = [self._address(step.follower), *own[1:]]
+            words += StepWord.SIZE + len(own), self._address(step.kernel), step.tasks
+            words += step.rows, step.columns, step.row_block, step.column_block, *own
+        self._table = np.array(words, np.int64)
+        self._table_address = self._table.ctypes.data
+        self._run_arrays = native_code.executor().run_arrays
+
+    def _address(self, kernel: Kernel | None) -> int:
+        if kernel is None:
+            return 0
+        if kernel not in self._code:
+            self._code[kernel] = native_code.load_kernel(kernel, llvm.host())
+        return self._code[kernel].address(KERNEL_NAME)
+
+    def run(self, slots: list[Any], lease: Lease | None = None) -> bool:
+        """Whether all checks passed."""
+        pool = thread_pool.pool_address(self.threads) if self.threads > 1 else None
+        status = self._run_arrays(self._table_address, tuple(slots), len(slots), pool, 0)
+        # Signal handlers run while a loop pauses. One that uses a variable ends the lease.
+        while status < 0 and (lease is None or lease.arrays is not None):
+            status = self._run_arrays(self._table_address, tuple(slots), len(slots), pool, -status)
+        return not status
