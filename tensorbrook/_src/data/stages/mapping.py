@@ -22,6 +22,8 @@ _BLOCK_SECONDS = 0.002
 _WORTH_THREADS_SECONDS = 200e-6
 _PYTHON_SECONDS_PER_OP = 10e-6
 _PYTHON_SECONDS_PER_STRING = 20e-6
+# Threads may run this far ahead, so that they have work while their consumer stacks a batch.
+_LEAD_BYTES = 16 << 20
 
 
 class Calling(Cursor):
@@ -86,13 +88,20 @@ class Map(Calling):
         seconds = _WORTH_THREADS_SECONDS + _PYTHON_SECONDS_PER_OP * function.traced.op_count
         self._pace = Pace(seconds, is_slow=function.calls_python and self._may_run_ahead)
         self._calls: Calls | None = None
+        self._lead = 2 * self._workers
 
     def read(self, limit: int) -> Block | None:
         if self._calls is None and self._workers > 1 and self._pace.is_slow:
             self._calls = Calls(self, self._function, self._workers)
         if self._calls is not None:
             self._submit(self._calls)
-            return [[value] for value in self._calls.take()] if len(self._calls) else None
+            if not len(self._calls):
+                return None
+            result = self._calls.take()
+            if not self._function.calls_python:
+                fitting = _LEAD_BYTES // (blocks.element_bytes(result) + 1)
+                self._lead = min(max(fitting, 2 * self._workers), 8 * self._workers)
+            return [[value] for value in result]
         block = self._input.read(limit if self._function.is_pure else 1)
         if block is None:
             return None
@@ -106,7 +115,7 @@ class Map(Calling):
         return results
 
     def _submit(self, calls: Calls) -> None:
-        while len(calls) < 2 * self._workers:
+        while len(calls) < self._lead:
             if len(calls) and not self._may_run_ahead and not self._input.buffered:
                 return
             try:
