@@ -1,4 +1,4 @@
-"""The input pipelines and their files. As a program it is a worker, one of whose steps is a pass."""
+"""The input pipelines and their files. As a program it is a worker, whose step is a whole pass."""
 
 import functools
 import shutil

@@ -41,7 +41,7 @@ def _rates(workers, pipeline, folder, count, options):
 def main(argv=None):
     parser = argparse.ArgumentParser(prog="python -m benchmarks pipelines", description=__doc__)
     parser.add_argument("--only", choices=_TITLES, nargs="+", default=list(_TITLES))
-    parser.add_argument("--records", type=int, default=30_000, help="Example records in a pass")
+    parser.add_argument("--records", type=int, default=20_000, help="Example records in a pass")
     parser.add_argument("--images", type=int, default=192, help="JPEG files in a pass")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--duration", type=float, default=0.3, help="seconds for each turn")

@@ -148,7 +148,7 @@ def test_csv_rows(content, options, file, agree, block_bytes):
 
 def test_csv_numbers_and_defaults(file, agree):
     path = file(b"1,2,\n1,,3\nx,2,3\n" * 3 + b" 3 ,1e2,9000000000\n" * 20)
-    agree(lambda tf: tf.data.experimental.CsvDataset(path, [tf.int32, tf.float64, np.int64([7])]))
+    agree(lambda tf: tf.data.experimental.CsvDataset(path, [tf.int32, tf.float64, [2**40]]))
     agree(lambda tf: tf.data.experimental.CsvDataset(file(b"a\n\nb\n"), ["x"]))
 
 
@@ -196,6 +196,7 @@ TYPED = b"i,l,f,d,s,e,m\n1,3000000000,1.5,1e50,x,,1\n,,,,,,2.5\n3,4,5,6,7,,8\n"
         {"column_names": ["a"]},
     ],
 )
+@pytest.mark.filterwarnings("ignore:overflow encountered in cast")
 def test_make_csv_dataset(options, file, agree, real_tf):
     paths = [file(TYPED, "1"), file(TYPED.replace(b"x", b"y"), "2")]
 

@@ -7,7 +7,9 @@ import tracemalloc
 import pytest
 
 import tensorbrook as tf
-from tensorbrook._src.formats.records import reader, tfrecord
+from tensorbrook._src.compiler.cpu import llvm
+from tensorbrook._src.compiler.cpu.target import Target
+from tensorbrook._src.formats.records import framing, reader, tfrecord
 
 COMPRESSIONS = ["", "GZIP", "ZLIB"]
 RECORDS = [b"", b"a", *(random.Random(size).randbytes(size) for size in (5, 300, 70, 70, 2000))]
@@ -92,7 +94,7 @@ def test_gzip_files_may_be_joined_and_padded(tmp_path, block_bytes):
 
 
 @pytest.mark.parametrize("compression", COMPRESSIONS)
-def test_damage_is_reported_with_its_file_and_offset(compression, tmp_path, block_bytes):
+def test_damage_is_reported_with_its_file_and_offset(compression, tmp_path, block_bytes, jit):
     path, generator = tmp_path / "file", random.Random(0)
     write(tf, path, options=compression)
     whole = path.read_bytes()
@@ -138,3 +140,20 @@ def test_neither_a_false_length_nor_a_small_archive_takes_much_memory(tmp_path):
         assert tracemalloc.get_traced_memory()[1] < 4 << 20
     finally:
         tracemalloc.stop()
+
+
+def test_native_framing_finds_records_of_every_length(monkeypatch):
+    if not (llvm.host().has("crc32") or llvm.host().has("crc")):
+        pytest.skip("This processor has no CRC instructions")
+    monkeypatch.setenv("TENSORBROOK_JIT", "always")
+    records = [random.Random(size).randbytes(size) for size in range(40)]
+    data = b"".join(map(tfrecord.frame, records))
+    assert framing.leading_records(data) == (records, len(data))
+    assert framing.leading_records(data[:-1])[0] == records[:-1]
+    assert framing.leading_records(tfrecord._header(2**64 - 1) + data) is None
+
+
+@pytest.mark.parametrize("features", ["+neon,+crc", "+neon"])
+def test_framing_compiles_for_arm(features):
+    target = Target("aarch64-unknown-linux-gnu", "generic", features)
+    assert llvm.compile_object(framing.emit(target), target)

@@ -9,7 +9,7 @@ import numpy as np
 
 from tensorbrook._src.core.facts import Array
 
-_MASK_DELTA = 0xA282EAD8
+MASK_DELTA = 0xA282EAD8
 
 
 def crc32c(data: Any, crc: int = 0) -> int:
@@ -21,7 +21,7 @@ def crc32c(data: Any, crc: int = 0) -> int:
 
 def mask(crc: Any) -> Any:
     """Scrambles a checksum, so that data which holds checksums can itself be checksummed well."""
-    return ((crc >> 15 | crc << 17) + _MASK_DELTA) & 0xFFFFFFFF
+    return ((crc >> 15 | crc << 17) + MASK_DELTA) & 0xFFFFFFFF
 
 
 def masked_crc32c(data: Any) -> int:

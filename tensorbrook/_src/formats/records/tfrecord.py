@@ -13,7 +13,8 @@ import numpy as np
 
 from tensorbrook._src.core import errors
 from tensorbrook._src.formats import checksums, filesystems
-from tensorbrook._src.formats.records import reader
+from tensorbrook._src.formats.records import framing, reader
+from tensorbrook._src.formats.records.framing import FOOTER_BYTES, HEADER_BYTES
 from tensorbrook._src.formats.records.reader import Damage, RecordReader
 
 _HEADER, _FOOTER = struct.Struct("<QI"), struct.Struct("<I")
@@ -37,14 +38,18 @@ def frame(record: bytes) -> bytes:
 
 
 def split_records(data: bytes, offset: int, is_last: bool) -> tuple[list[bytes], int]:
+    return framing.leading_records(data) or _split_with_reasons(data, offset, is_last)
+
+
+def _split_with_reasons(data: bytes, offset: int, is_last: bool) -> tuple[list[bytes], int]:
     records, footers = [], []
-    position, last_end, header_size = 0, len(data) - _FOOTER.size, _HEADER.size
+    position, last_end = 0, len(data) - FOOTER_BYTES
     while True:
-        start = position + header_size
+        start = position + HEADER_BYTES
         length = _length_in(data[position:start])
         if length is None or (end := start + length) > last_end:
             break
-        position = end + 4
+        position = end + FOOTER_BYTES
         records.append(data[start:end])
         footers.append(data[end:position])
     if records:
@@ -54,11 +59,11 @@ def split_records(data: bytes, offset: int, is_last: bool) -> tuple[list[bytes],
             raise Damage("corrupted record: its bytes do not match their checksum")
         if is_wrong.any():
             del records[is_wrong.argmax() :]
-            position = sum(map(len, records)) + len(records) * (header_size + _FOOTER.size)
-    elif length is None and (len(data) >= header_size or (data and is_last)):
+            position = sum(map(len, records)) + len(records) * (HEADER_BYTES + FOOTER_BYTES)
+    elif length is None and (len(data) >= HEADER_BYTES or (data and is_last)):
         if offset == 0 and (kind := reader.apparent_compression(data)):
             raise Damage(f"corrupted record: {reader.compression_advice(kind)}")
-        if len(data) < header_size:
+        if len(data) < HEADER_BYTES:
             raise Damage("truncated record: the file ends within its header")
         raise Damage("corrupted record: its length does not match its checksum")
     elif data and is_last:
