@@ -85,7 +85,6 @@ def nearest(length: int, size: int, align_corners: bool, half_pixel: bool) -> Ta
     return Taps(indices.clip(0, length - 1)[:, None], np.ones((size, 1), np.float32))
 
 
-@functools.lru_cache(128)
 def linear(length: int, size: int, align_corners: bool, half_pixel: bool) -> Taps:
     positions = _positions(length, size, align_corners, half_pixel)
     indices = np.column_stack([np.floor(positions), np.ceil(positions)]).astype(np.intp)

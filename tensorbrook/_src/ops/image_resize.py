@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -99,12 +100,6 @@ def _bilinear(images: Any, maps: Sequence[Taps]) -> Any:
         return x.astype(np.float32, copy=False)
 
     rows, columns = maps
-    if not isinstance(images, Tensor):
-        resized = upper_layer("runtime.native_resize").bilinear(images, rows, columns)
-        if resized is not None:
-            return resized
-    elif images.dtype is dtypes.uint8:
-        return NotImplemented  # The kernel is native already, and needs no plan for each size.
     used, places = np.unique(rows.indices, return_inverse=True)
     lines = _take(images, used, 1) if used.size < images.shape[1] else images
     left, right = (as_float(_take(lines, indices, 2)) for indices in columns.indices.T)
@@ -123,6 +118,25 @@ def _resizing(method: Method, resample: Callable[[Any, Sequence[Taps]], Any]) ->
         return resample(images, _maps(method, _size(images), _values(size), *grid))
 
     return resize
+
+
+_resize_linearly = _resizing(filters.linear, _bilinear)
+_native = functools.cache(lambda: upper_layer("runtime.native_resize"))
+
+
+def _natively_if_possible(
+    images: Any, size: Any, *, align_corners: bool, half_pixel_centers: bool
+) -> Any:
+    """The kernel and the expansion of ResizeBilinear."""
+    if not isinstance(images, Tensor):
+        resized = _native().bilinear(images, size.tolist(), align_corners, half_pixel_centers)
+        if resized is not None:
+            return resized
+    elif images.dtype is dtypes.uint8:
+        return NotImplemented  # The kernel is native already, and needs no plan for each size.
+    return _resize_linearly(
+        images, size, align_corners=align_corners, half_pixel_centers=half_pixel_centers
+    )
 
 
 def _unresizing(method: Method, size_of: Callable[[Any], Any]) -> Rule:
@@ -157,10 +171,10 @@ def _unresize_gradient(call: Call, grad: Tensor) -> list[Tensor | None]:
     return [resize(grad, _size_tensor(call.inputs[0]), **_grid_of(call)), None]
 
 
-for _name, _method, _resampler, _result in [
-    ("ResizeNearestNeighbor", filters.nearest, _nearest, "T"),
-    ("ResizeBilinear", filters.linear, _bilinear, "float32"),
-    ("ResizeBicubic", filters.cubic, _resample, "float32"),
+for _name, _resize, _result in [
+    ("ResizeNearestNeighbor", _resizing(filters.nearest, _nearest), "T"),
+    ("ResizeBilinear", _natively_if_possible, "float32"),
+    ("ResizeBicubic", _resizing(filters.cubic, _resample), "float32"),
 ]:
     define(
         _name,
@@ -168,8 +182,8 @@ for _name, _method, _resampler, _result in [
         f"T: {_IMAGE_TYPES}; {_GRID}",
         shape=_resized_shape,
         constants=["size"],
-        kernel=_resizing(_method, _resampler),
-        expand=_resizing(_method, _resampler),
+        kernel=_resize,
+        expand=_resize,
         gradient=_resize_gradient,
     )
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from tensorbrook._src.compiler.cpu import resize_kernel
 from tensorbrook._src.core.facts import Array
-from tensorbrook._src.ops.image_filters import Taps
 from tensorbrook._src.runtime.routines import Routine
 
 _SECONDS_PER_OUTPUT = 2e-8  # What NumPy takes.
@@ -20,25 +19,20 @@ _ROUTINES = {
 }
 
 
-def bilinear(images: Array, rows: Taps, columns: Taps) -> Array | None:
+def bilinear(images: Array, size: list[int], align_corners: bool, half_pixel: bool) -> Array | None:
     """None where NumPy should do it."""
-    count, _, width, channels = images.shape
-    size = len(rows.indices), len(columns.indices)
-    routine = _ROUTINES.get(images.dtype)
-    seconds = count * size[0] * size[1] * channels * _SECONDS_PER_OUTPUT
-    if routine is None or not images.size or (resize := routine.if_worthwhile(seconds)) is None:
+    count, *shape = images.shape
+    routine, outputs = _ROUTINES.get(images.dtype), size[0] * size[1] * shape[2]
+    resize = routine.if_worthwhile(count * outputs * _SECONDS_PER_OUTPUT) if routine else None
+    if resize is None or not images.size:
         return None
-    images, results = np.ascontiguousarray(images), np.empty((count, *size, channels), np.float32)
-    scratch = np.zeros((2 * size[1] + width) * channels + 3 * resize_kernel.PIXEL_LANES, np.float32)
-    tables = [
-        table.tobytes()
-        for taps in (rows, columns)
-        for table in (
-            np.asarray(taps.indices, np.int64),
-            np.asarray(taps.weights[:, 1], np.float32),
-        )
-    ]
-    for image, result in zip(images, results, strict=True):
-        addresses = image.ctypes.data, result.ctypes.data, scratch.ctypes.data
-        resize(*addresses, *tables, width, channels, *size)
+    images, results = np.ascontiguousarray(images), np.empty((count, *size, shape[2]), np.float32)
+    lines = np.zeros(
+        (2 * size[1] + shape[1]) * shape[2] + 3 * resize_kernel.PIXEL_LANES, np.float32
+    )
+    table = np.empty(3 * size[1], np.int64)
+    image, result, *scratch = (array.ctypes.data for array in (images, results, lines, table))
+    for index in range(count):
+        places = image + index * (images.nbytes // count), result + index * outputs * 4
+        resize(*places, *scratch, *shape, *size, align_corners, half_pixel)
     return results

@@ -10,20 +10,31 @@ from tensorbrook._src.compiler.cpu.target import Target
 _FLOAT = Type("float")
 # A pixel's channels are taken this many at a time, so each line of scratch needs as many to spare.
 PIXEL_LANES = 4
-# `rows` and `columns` hold two source indices for each output, and the weights that of the second.
-PARAMETERS = {
-    "image": PTR,
-    "result": PTR,
-    "scratch": PTR,
-    "rows": PTR,
-    "row_weights": PTR,
-    "columns": PTR,
-    "column_weights": PTR,
-    "width": I64,
-    "channels": I64,
-    "new_height": I64,
-    "new_width": I64,
-}
+# Besides three lines of floats, it needs `table`: three words for each column of the result.
+PARAMETERS = dict.fromkeys(["image", "result", "lines", "table"], PTR) | dict.fromkeys(
+    ["height", "width", "channels", "new_height", "new_width", "align_corners", "half_pixel"], I64
+)
+
+
+class _Axis:
+    """What `image_filters.linear` computes, for one output at a time."""
+
+    def __init__(self, length: Value, size: Value, align_corners: Value, half_pixel: Value) -> None:
+        shrink = (size > 1).select(align_corners, 0)
+        self._last = length - 1
+        self._step = _as_float(length - shrink) / _as_float(size - shrink)
+        self._shift = _as_float(half_pixel) * 0.5
+
+    def taps(self, output: Value) -> tuple[list[Value], Value]:
+        """Two source indices, and the weight of the second."""
+        position = (_as_float(output) + self._shift) * self._step - self._shift
+        ends = position.intrinsic("floor"), position.intrinsic("ceil")
+        indices = [end.convert("fptosi", "i64").at_least(0).at_most(self._last) for end in ends]
+        return indices, position - ends[0]
+
+
+def _as_float(number: Value) -> Value:
+    return number.convert("sitofp", "float")
 
 
 def _between(low: Value, high: Value, weight: Value) -> Value:
@@ -31,7 +42,7 @@ def _between(low: Value, high: Value, weight: Value) -> Value:
 
 
 def emit_resize(element: str, target: Target) -> str:
-    """For "i8", which is unsigned, or "float". Scratch is two resized lines and a source line."""
+    """For "i8", which is unsigned, or "float". `lines` holds two resized lines and a source line."""
     code, source_type = Code(), Type(element)
 
     def along(count: Value, body: Callable[[Value, int], None]) -> None:
@@ -43,8 +54,17 @@ def emit_resize(element: str, target: Target) -> str:
             body(index, 1)
 
     with code.function(KERNEL_NAME, list(PARAMETERS.values()), I64, exported=True) as arguments:
-        image, result, scratch, rows, row_weights, columns, column_weights = arguments[:7]
-        width, channels, new_height, new_width = arguments[7:]
+        image, result, scratch, table, height, width, channels, new_height, new_width = arguments[
+            :9
+        ]
+        rows, columns = (
+            _Axis(height, new_height, *arguments[9:]),
+            _Axis(width, new_width, *arguments[9:]),
+        )
+        for column in code.range(0, new_width):
+            indices, weight = columns.taps(column)
+            for word, value in enumerate([indices[0] * channels, indices[1] * channels, weight]):
+                table.offset(I64, column * 3 + word).store(value)
         line_size = new_width * channels
         floats = scratch.offset(_FLOAT, (line_size + PIXEL_LANES) * 2)
         held = [Variable(code.index(-1)) for _ in range(2)]
@@ -58,11 +78,11 @@ def emit_resize(element: str, target: Target) -> str:
 
             def blend(column: Value, channel: Value) -> None:
                 left, right = (
-                    floats.offset(_FLOAT, columns.word(column * 2 + side) * channels + channel)
+                    floats.offset(_FLOAT, table.word(column * 3 + side) + channel)
                     for side in range(2)
                 )
-                pixel, weight = _FLOAT.times(PIXEL_LANES), column_weights.offset(_FLOAT, column)
-                value = _between(left.load(pixel), right.load(pixel), weight.load(_FLOAT))
+                pixel, weight = _FLOAT.times(PIXEL_LANES), table.word(column * 3 + 2, _FLOAT)
+                value = _between(left.load(pixel), right.load(pixel), weight)
                 # Lanes past the last channel are overwritten by the next pixel.
                 line.offset(_FLOAT, column * channels + channel).store(value)
 
@@ -86,8 +106,8 @@ def emit_resize(element: str, target: Target) -> str:
             return line
 
         def write_row(row: Value) -> None:
-            lines = [line_of(rows.word(row * 2 + side)) for side in range(2)]
-            weight = row_weights.offset(_FLOAT, row).load(_FLOAT)
+            indices, weight = rows.taps(row)
+            lines = list(map(line_of, indices))
             output = result.offset(_FLOAT, row * line_size)
 
             def blend(index: Value, lanes: int) -> None:
