@@ -16,6 +16,7 @@ class Summary(NamedTuple):
     origins: dict[str, int]  # How many primitives each of the source's op types gave.
     flops: int  # Of the direct way, also where Winograd's takes fewer.
     bytes: int  # Each array that it reads or writes, once.
+    anchor: str = ""  # The source op of its product or convolution, if it has one.
 
     def __str__(self) -> str:
         counted = (name + f" x{count}" * (count > 1) for name, count in self.origins.items())
@@ -53,4 +54,5 @@ def summarize(group: Group) -> Summary:
     read = {view.source: min(view.size, view.source.size) for view in group.reads()}
     written = {each: each.size for each in group.writes() if each.kind is not Kind.PUT}
     moved = sum(each.dtype.size * size for each, size in (read | written).items())
-    return Summary(kernel, dict(collections.Counter(each.origin for each in members)), flops, moved)
+    origins = dict(collections.Counter(each.origin for each in members))
+    return Summary(kernel, origins, flops, moved, group.anchor.origin if group.anchor else "")

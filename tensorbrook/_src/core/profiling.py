@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import enum
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 if TYPE_CHECKING:
+    from tensorbrook._src.core.facts import Array
     from tensorbrook._src.core.op import Attrs, Op
 
 
@@ -37,6 +38,13 @@ class Recording(Protocol):
         self, kernel: Callable[..., Any], op: Op, attrs: Attrs, kind: Kind
     ) -> Callable[..., Any]:
         """An op's bound kernel, with each call counted."""
+
+    def add_steps(self, works: Sequence[Work], log: Array) -> None:
+        """Counts native steps that have just run.
+
+        Each row has an index into `works`, and then the seconds and nanoseconds of the start and
+        of the end, on the system's monotonic clock.
+        """
 
     def note_arena(self, size: int) -> None: ...
 

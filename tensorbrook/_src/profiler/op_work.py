@@ -37,6 +37,8 @@ def work_of(op: Op, attrs: Attrs, kind: Kind, values: Sequence[Any], result: Any
     inputs = _arrays(values)
     outputs = _arrays(result if isinstance(result, list | tuple) else [result])
     flops = costs.product_flops(op.name, [array.shape for array in (*inputs, *outputs)], attrs)
+    if op.elementwise and outputs and outputs[0].dtype.kind == "f":
+        flops = outputs[0].size
     shown = [format_shape(array.shape) for array in inputs[:_SHAPES_SHOWN]]
     name = " ".join([op.name, *shown, *["..."] * (len(inputs) > _SHAPES_SHOWN)])
     return Work(kind, name, (op.name,), flops, _bytes_moved(op, inputs, outputs))

@@ -6,13 +6,15 @@ import collections
 import contextlib
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from time import perf_counter_ns
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from tensorbrook._src.core import errors, profiling, registry
+from tensorbrook._src.core.facts import Array
 from tensorbrook._src.core.op import Attrs, Op
 from tensorbrook._src.core.profiling import Kind, Work
 from tensorbrook._src.profiler import op_work
@@ -177,6 +179,28 @@ class Recording:
             return result
 
         return timed_kernel
+
+    def add_steps(self, works: Sequence[Work], log: Array) -> None:
+        timeline, now = self._timeline(), perf_counter_ns()
+        offset = perf_counter_ns() - time.clock_gettime_ns(time.CLOCK_MONOTONIC)
+        numbers, (starts, ends) = log[:, 0], (log[:, 1::2] * 10**9 + log[:, 2::2] + offset).T
+        is_kept = self.is_on and len(log) > 0 and bool(starts[0] >= self.start)
+        if is_kept:
+            calls, spent = (
+                np.bincount(numbers).tolist(),
+                np.bincount(numbers, ends - starts).tolist(),
+            )
+            for work, count, nanoseconds in zip(works, calls, spent, strict=False):
+                if count:
+                    timeline.totals[work].add(count, int(nanoseconds))
+            room = max(MOST_EVENTS - self.event_count, 0)
+            kept = (column[:room].tolist() for column in (numbers, starts, ends))
+            timeline.events += [(works[n], start, end) for n, start, end in zip(*kept, strict=True)]
+            self.event_count += len(log)
+        timeline.counted += int((ends - starts).sum())
+        overhead = perf_counter_ns() - now
+        timeline.counted += overhead
+        timeline.overhead += overhead * is_kept
 
     def note_arena(self, size: int) -> None:
         self.largest_arena = max(self.largest_arena, size)

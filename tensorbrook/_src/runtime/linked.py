@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,12 @@ from tensorbrook._src.compiler.cpu.executor import StepWord
 from tensorbrook._src.compiler.cpu.ir import KERNEL_NAME
 from tensorbrook._src.compiler.cpu.steps import Kernel
 from tensorbrook._src.compiler.plan import Plan
-from tensorbrook._src.core import errors
+from tensorbrook._src.core import errors, profiling
 from tensorbrook._src.core.allocation import aligned_empty
 from tensorbrook._src.core.facts import Array
 from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.ops.variables import Lease
-from tensorbrook._src.runtime import native_code, thread_pool
+from tensorbrook._src.runtime import native_code, step_log, thread_pool
 
 
 class UnexpectedInputError(Exception):
@@ -51,7 +52,7 @@ class Linked:
         self.threads = threads if any(step.tasks > 1 for step in plan.steps) else 1
         self.arena_bytes = plan.arena + self.threads * plan.scratch
         self._code: dict[Kernel, llvm.LoadedCode] = {}
-        words = [len(plan.steps), plan.arena, plan.scratch]
+        words = [len(plan.steps), plan.arena, plan.scratch, 0]
         for step in plan.steps:
             own = step.words
             if step.follower is not None:
@@ -69,11 +70,24 @@ class Linked:
             self._code[kernel] = native_code.load_kernel(kernel, llvm.host())
         return self._code[kernel].address(KERNEL_NAME)
 
+    @functools.cached_property
+    def _works(self) -> list[profiling.Work]:
+        return list(map(step_log.work_of, self.plan.summaries))
+
+    def _run_logged(self, address: int, *arguments: Any) -> int:
+        if (recording := profiling.recording) is None:  # It stopped during a pause.
+            return self._run_arrays(address, *arguments)  # type: ignore[no-any-return]
+        recording.note_arena(self.arena_bytes)
+        return step_log.run_logged(
+            recording, self._works, self._table, self._run_arrays, *arguments
+        )
+
     def run(self, slots: list[Any], lease: Lease | None = None) -> bool:
         """Whether all checks passed."""
         pool = thread_pool.pool_address(self.threads) if self.threads > 1 else None
-        status = self._run_arrays(self._table_address, tuple(slots), len(slots), pool, 0)
+        run = self._run_arrays if profiling.recording is None else self._run_logged
+        status = run(self._table_address, tuple(slots), len(slots), pool, 0)
         # Signal handlers run while a loop pauses. One that uses a variable ends the lease.
         while status < 0 and (lease is None or lease.arrays is not None):
-            status = self._run_arrays(self._table_address, tuple(slots), len(slots), pool, -status)
+            status = run(self._table_address, tuple(slots), len(slots), pool, -status)
         return not status

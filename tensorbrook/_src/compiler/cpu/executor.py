@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import enum
+import time
 from collections.abc import Iterator
 
 from tensorbrook._src.compiler.cpu.control_steps import emit_control
@@ -20,6 +21,10 @@ _SPINS_BEFORE_YIELD = 512
 # A loop pauses after its steps have covered this many elements, some milliseconds' worth.
 _WORK_BETWEEN_PAUSES = 1 << 25
 _WORK_OF_ANY_STEP = 32
+# A row of the log: the step's number, and the `timespec` of its start and of its end.
+LOG_WORDS = 5
+# With a log, a loop pauses at the end of the turn in which it passes this many kernels.
+LOGGED_BETWEEN_PAUSES = 2048
 WORDS_PER_LINE = 16  # Counters this far apart never share a cache line.
 
 
@@ -29,7 +34,8 @@ class TableWord(enum.IntEnum):
     STEPS = 0
     SCRATCH_OFFSET = 1  # Where in slot 0 the threads' scratch memory starts.
     SCRATCH_BYTES = 2  # For each thread.
-    SIZE = 3
+    LOG = 3  # For the profiler: the address of the log's next row, or 0.
+    SIZE = 4
 
 
 class StepWord(enum.IntEnum):
@@ -245,7 +251,7 @@ class _Emitter:
                     step.word(StepWord.KERNEL).differs(0),
                     step.offset(I64, StepWord.SIZE),
                 )
-                with code.when(has_kernel):
+                with code.when(has_kernel), self._logged(table, number.get() - 1, work):
                     failed = self._run_step(step, frame.get(), scratch, pool, has_pool.get())
                     status.set(failed.select(number.get(), 0))
                 with code.when(~has_kernel), code.when(emit_control(words, slots, frame)):
@@ -256,6 +262,19 @@ class _Emitter:
             with code.when(has_pool.get()):
                 _atomic("xchg", _field(pool, PoolWord.BUSY), 0)
             code.give(status.get())
+
+    @contextlib.contextmanager
+    def _logged(self, table: Value, number: Value, work: Variable) -> Iterator[None]:
+        code, row = self.code, table.word(TableWord.LOG, PTR)
+        clock = code.constant(I32, time.CLOCK_MONOTONIC)
+        with code.when(row.differs(None)):
+            row.store(number)
+            code.call_external(I32, "clock_gettime", clock, row.offset(I64, 1))
+        yield
+        with code.when(row.differs(None)):
+            code.call_external(I32, "clock_gettime", clock, row.offset(I64, 3))
+            table.offset(I64, TableWord.LOG).store(row.offset(I64, LOG_WORDS))
+            work.set(work.get() + _WORK_BETWEEN_PAUSES // LOGGED_BETWEEN_PAUSES)
 
     def _run_step(
         self, step: Value, slots: Value, scratch: Value, pool: Value, has_pool: Value
