@@ -103,7 +103,7 @@ class Interleave(Cursor):
                     if self._open[self._place][1].fill(limit):
                         return True
                 except errors.OpError:
-                    self._count(1)
+                    self._count(self._workers is not None)  # TensorFlow's two kinds differ here.
                     raise
                 del self._open[self._place]
             self._move_on()

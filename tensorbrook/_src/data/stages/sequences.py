@@ -10,6 +10,7 @@ from tensorbrook._src.data import blocks
 from tensorbrook._src.data.blocks import Block, Element
 from tensorbrook._src.data.cursors import Cursor, ElementCursor, Feed, State
 from tensorbrook._src.data.plans import INFINITE, UNKNOWN, Plan, require_positive
+from tensorbrook._src.data.stages.shuffling import Gather, Shuffle
 from tensorbrook._src.data.stages.sources import Constant
 
 _LOGGER = logging.getLogger("tensorflow")
@@ -138,6 +139,10 @@ class Repeat(_Passes):
 
     def _plan_at(self, index: int) -> Plan | None:
         goes_on = index < self._count if self._count >= 0 else self._has_given or not index
+        if index == self._count > 0 and self._source.kind not in (Shuffle, Gather):
+            # TensorFlow opens one pass too many, which uses up seeds of the shuffles in it.
+            self._source.open()
+            self._index += 1
         return self._source if goes_on else None
 
 
