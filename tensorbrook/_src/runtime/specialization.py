@@ -13,6 +13,7 @@ from tensorbrook._src.passes.control.buffers import PACKED, leave_rows_repeated
 from tensorbrook._src.passes.control.conversion import Converter
 from tensorbrook._src.passes.control.lists import ARRAY_REWRITES, LIST_REWRITES
 from tensorbrook._src.passes.control.offsets import OFFSET_REWRITES
+from tensorbrook._src.passes.control.shortcuts import SHORTCUTS
 from tensorbrook._src.passes.control.stacking import stack_written_rows
 from tensorbrook._src.passes.control.structure import Runner, is_control
 from tensorbrook._src.passes.control.unused import without_unused
@@ -50,7 +51,8 @@ def specialize(graph: Graph, inputs: Sequence[Fact], *more: Rewrite) -> Graph | 
     kept: dict[Callee, str] = {}
     arrays = ARRAY_REWRITES
     while True:
-        rewrites = [*LIST_REWRITES, *arrays, leave_rows_repeated, *OFFSET_REWRITES, *more]
+        rewrites = [*LIST_REWRITES, *arrays, leave_rows_repeated, *OFFSET_REWRITES, *SHORTCUTS]
+        rewrites += more
         rewrites += *Converter(_interpret, kept).rewrites(), *_LOOP_MOTION
         result = simplify(graph, inputs, *rewrites)
         if result is None:

@@ -98,17 +98,17 @@ def _as_python(form: Form, arrays: Sequence[Any]) -> Any:
     return full.zeros_like().updated({i: row for i, row in rows.items() if row.any()}, length)
 
 
-def _unpacked_arrays(components: list[Array], *, _form: Buffer) -> Any:
-    pairs = zip(components, leaves(_form), strict=True)
-    return _as_python(_form, [np.broadcast_to(array, leaf.shape) for array, leaf in pairs])
+def _unpacked_arrays(components: list[Array], *, form: Buffer) -> Any:
+    pairs = zip(components, leaves(form), strict=True)
+    return _as_python(form, [np.broadcast_to(array, leaf.shape) for array, leaf in pairs])
 
 
 # A component may have a shape that broadcasts to the one that the form gives it.
 PACKED = Op(
     "_Packed",
     "components: T -> output: dtype",
-    "T: list(type) >= 1; dtype: type",
-    shape=lambda components, *, _form=None: Fact((), handle=_form and _form.declared),
+    "T: list(type) >= 1; dtype: type; form: tensor",
+    shape=lambda components, *, form: Fact((), handle=form.declared),
     kernel=_unpacked_arrays,
 )
 
@@ -117,11 +117,19 @@ def is_buffered_dtype(dtype: DType) -> bool:
     return dtype.is_integer or dtype.is_bool or dtype in (dtypes.float32, dtypes.float64)
 
 
+def is_plain(*tensors: Tensor) -> bool:
+    """Whether they are such as buffers are made of."""
+    return all(
+        is_buffered_dtype(t.dtype) and shapes.is_static(t._dims) and 0 not in extents(t)
+        for t in tensors
+    )
+
+
 def pack(value: Value) -> Tensor:
     form, components = value
     if isinstance(form, Dense):
         return components[0]
-    attrs = {"T": tuple(t.dtype for t in components), "dtype": form.dtype, "_form": form}
+    attrs = {"T": tuple(t.dtype for t in components), "dtype": form.dtype, "form": form}
     return dispatch.apply(PACKED, components, attrs)[0]
 
 
@@ -133,7 +141,7 @@ def unpack(tensor: Any) -> Value | None:
         return Value(Dense(extents(tensor), tensor.dtype), [tensor]) if is_dense else None
     if "_superseded" in node.attrs:
         return None
-    form = node.attrs["_form"]
+    form = node.attrs["form"]
     components = [
         part if extents(part) == shape else ops.BroadcastTo(part, int_vector(shape))
         for part, (shape, _) in zip(node.inputs, leaves(form), strict=True)
@@ -157,7 +165,7 @@ def leave_rows_repeated(node: Node) -> Sequence[Tensor] | None:
     ]
     if all(source is t for source, t in zip(sources, node.inputs, strict=True)):
         return None
-    return [pack(Value(node.attrs["_form"], list(sources)))]
+    return [pack(Value(node.attrs["form"], list(sources)))]
 
 
 def joined(a: Form, b: Form) -> Form | None:

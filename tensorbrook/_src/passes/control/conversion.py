@@ -12,14 +12,14 @@ from tensorbrook._src.core import dtypes, errors
 from tensorbrook._src.core.conversion import wrap_constant
 from tensorbrook._src.core.op import Effect
 from tensorbrook._src.core.registry import ops
-from tensorbrook._src.core.tensor import Tensor, static_value
+from tensorbrook._src.core.tensor import EagerTensor, Tensor, static_value
 from tensorbrook._src.graph.graph import Callee, Graph, Node, SymbolicTensor, signature_fact
 from tensorbrook._src.graph.replay import Environment, replay, replay_nodes
 from tensorbrook._src.ops.building import int_vector
 from tensorbrook._src.passes.control import buffers, rows
 from tensorbrook._src.passes.control.buffers import Buffer, Form, Value, pack
+from tensorbrook._src.passes.control.claims import StepGraph
 from tensorbrook._src.passes.control.counters import Carried, Course, foresee
-from tensorbrook._src.passes.control.lists import StepGraph
 from tensorbrook._src.passes.control.structure import (
     Draft,
     Origin,
@@ -112,6 +112,9 @@ class _LoopConverter:
         self._draft = draft = Draft(graph, self._origin, 0, False)
         go_inside = draft.carry(go)
         self._arguments = [self._enter(*each) for each in enumerate(self._values)]
+        for outside, inside in draft.carried:
+            if outside.fact.value is not None:
+                graph.first_arguments[id(inside)] = EagerTensor(outside.fact.value, outside.dtype)
         with graph.as_default():
             state = [pack(value) for value in self._arguments]
             results = replay(self._body, state)

@@ -16,7 +16,7 @@ from tensorbrook._src.core.facts import Array
 from tensorbrook._src.core.op import Effect
 from tensorbrook._src.core.tensor import Tensor, static_value
 from tensorbrook._src.graph.graph import Graph, Node
-from tensorbrook._src.passes.control.rows import producer
+from tensorbrook._src.passes.control.rows import CHECKED_INDEX, producer
 
 # Enough for the bounds of a slice.
 _LARGEST_FOLLOWED = 8
@@ -90,7 +90,7 @@ def _conjuncts(condition: Tensor) -> list[Tensor]:
 def foresee(body: Graph, carried: Sequence[Carried], most_steps: int) -> Course | None:
     """The course of a loop whose first carried value says whether it goes on.
 
-    None if the number of steps has no bound below `most_steps`, or if an index will be wrong.
+    None if the number of steps has no bound below `most_steps`, or if its arithmetic fails.
     """
     counters, nodes = _independent(body, carried)
     followed = [each.before for each in counters] + [t for node in nodes for t in node.outputs]
@@ -103,18 +103,25 @@ def foresee(body: Graph, carried: Sequence[Carried], most_steps: int) -> Course 
     now: dict[int, Any] = {id(tensor): static_value(tensor) for tensor in needed}
     program = [(node.definition.bind_kernel(node.attrs), node) for node in nodes]
     history: list[list[Array]] = []
+    failing: list[Node] = []  # A bad index bounds the loop too, which may stop before it.
 
     def run() -> bool:
         state = [static_value(each.initial) for each in counters]
         while len(history) < most_steps:
             now.update(zip([id(each.before) for each in counters], state, strict=True))
             for kernel, node in program:
-                results = kernel(*[now[id(tensor)] for tensor in node.inputs])
+                inputs = [now[id(tensor)] for tensor in node.inputs]
+                try:
+                    results = kernel(*inputs)
+                except ValueError:
+                    if node.definition is not CHECKED_INDEX:
+                        raise
+                    results, failing[:] = inputs[0], [node]
                 results = [results] if node.definition.signature.has_one_output else results
                 for tensor, result in zip(node.outputs, results, strict=True):
                     now[id(tensor)] = dispatch.as_value(result, tensor.dtype)
             history.append([now[id(tensor)] for tensor in followed])
-            if not all(now[id(tensor)] for tensor in bounds):
+            if failing or not all(now[id(tensor)] for tensor in bounds):
                 return True
             state = [now[id(each.after)] for each in counters]
         return False
@@ -128,6 +135,6 @@ def foresee(body: Graph, carried: Sequence[Carried], most_steps: int) -> Course 
     starts = static_value(carried[0].initial) is not None
     return Course(
         len(history),
-        is_exact=starts and len(bounds) == len(conditions),
+        is_exact=starts and not failing and len(bounds) == len(conditions),
         values={id(tensor): np.array(column, tensor.dtype.numpy) for tensor, column in columns},
     )

@@ -6,7 +6,6 @@ itself would refuse. The op then gets a real list.
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -16,24 +15,17 @@ from tensorbrook._src.core.facts import HandleData
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.core.tensor import Tensor, static_value
-from tensorbrook._src.graph.graph import Node, SymbolicTensor, current_graph
+from tensorbrook._src.graph.graph import Node, SymbolicTensor
 from tensorbrook._src.ops.building import int_vector
 from tensorbrook._src.ops.lists import declared_contents, shape_argument
 from tensorbrook._src.passes.control import buffers, rows
 from tensorbrook._src.passes.control.buffers import Buffer, Dense, Form, Value, pack
+from tensorbrook._src.passes.control.claims import claim
 from tensorbrook._src.passes.control.rows import extents
-from tensorbrook._src.passes.driver import Rewrite, RewritingGraph
+from tensorbrook._src.passes.driver import Rewrite
 
 _CANNOT_READ = "Cannot read element {index} of a list of {length} elements"
 _CANNOT_SET = "Cannot set element {index} of a list of {length} elements"
-
-
-class StepGraph(RewritingGraph):
-    """A loop's body while it is traced. The loop is kept only if its `claims` prove true."""
-
-    @functools.cached_property
-    def claims(self) -> list[Tensor]:
-        return []
 
 
 class _DeclinedError(Exception):
@@ -43,14 +35,6 @@ class _DeclinedError(Exception):
 def _require(condition: object) -> None:
     if not condition:
         raise _DeclinedError
-
-
-def _claim(condition: Tensor) -> None:
-    graph, known = current_graph(), static_value(condition)
-    if known is None and isinstance(graph, StepGraph):
-        graph.claims.append(condition)
-    else:
-        _require(known)
 
 
 def _known(tensor: Tensor) -> Any:
@@ -108,9 +92,9 @@ class _List:
         known = static_value(length)
         if known is not None and known > self.form.capacity:
             self.widen(self.form._replace(capacity=max(int(known), 2 * self.form.capacity)))
-        _claim(length <= self.form.capacity)
+        _require(claim(length <= self.form.capacity))
         if self.form.limit >= 0:
-            _claim(length <= self.form.limit)
+            _require(claim(length <= self.form.limit))
         self.length = length
 
     def dense_rows(self, element_shape: Shape) -> Tensor:
@@ -288,7 +272,7 @@ def _shrink(node: Node, _: Tensor, length: Tensor) -> Tensor:
     items = _list(node)
     _require(length._dims == ())
     if length is not items.length:
-        _claim((length >= 0) & (length <= items.length))
+        _require(claim((length >= 0) & (length <= items.length)))
         items.form, items.length = items.form._replace(has_shrunk=True), length
     return items.packed()
 
@@ -297,7 +281,7 @@ def _shrink(node: Node, _: Tensor, length: Tensor) -> Tensor:
 def _stack(node: Node, _: Tensor, shape: Tensor) -> Tensor:
     items, (result,) = _list(node), node.outputs
     if (count := node.attrs["num_elements"]) != -1:
-        _claim(ops.Equal(items.length, count))
+        _require(claim(ops.Equal(items.length, count)))
         items.length = int_vector(count)
     return items.stacked(result._dims and result._dims[1:])
 
@@ -357,7 +341,7 @@ def _add_all(node: Node, *inputs: Tensor) -> Tensor:
         if first.declared and second.declared:
             _require(first.declared.dtype is second.declared.dtype)
             if total.components[0] is not term.components[0]:
-                _claim(ops.Equal(total.components[0], term.components[0]))
+                _require(claim(ops.Equal(total.components[0], term.components[0])))
             second = second._replace(declared=first.declared, limit=first.limit)
         form: Any = buffers.joined(first, second)
         _require(form)

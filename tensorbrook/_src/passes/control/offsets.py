@@ -7,25 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tensorbrook._src.core import shapes
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.slicing import MASKS
 from tensorbrook._src.core.tensor import Tensor, static_value
 from tensorbrook._src.graph.graph import Node
 from tensorbrook._src.ops.building import int_vector
 from tensorbrook._src.passes.control import rows
-from tensorbrook._src.passes.control.buffers import is_buffered_dtype
+from tensorbrook._src.passes.control.buffers import is_plain
+from tensorbrook._src.passes.control.claims import at_first_step, claim
 from tensorbrook._src.passes.control.rows import Extents, extents
 from tensorbrook._src.passes.driver import rewrite
 
 Replacement = Sequence[Tensor] | None
-
-
-def _is_plain(*tensors: Tensor) -> bool:
-    return all(
-        is_buffered_dtype(t.dtype) and shapes.is_static(t._dims) and 0 not in extents(t)
-        for t in tensors
-    )
 
 
 def _elements(vector: Any) -> list[Tensor]:
@@ -40,98 +33,111 @@ def _with_extent(shape: Extents, axis: int, extent: int) -> Extents:
 
 
 class _Subscript(NamedTuple):
-    """A strided slice as one run-time index, and what it picks from that row, kept as an axis."""
+    """A strided slice as a window at a run-time offset along one axis, and a slice of that."""
 
     axis: int
-    index: Tensor
+    start: Tensor
+    is_index: bool
+    window_shape: Extents
     bounds: list[Tensor]
     masks: dict[str, int]
-    row_shape: Extents
 
-    def row_of(self, x: Tensor) -> Tensor:
-        return rows.reshaped(ops.GatherV2(x, self.index, self.axis), self.row_shape)
+    def window_of(self, x: Tensor) -> Tensor:
+        if not self.is_index:
+            return _window(x, self.axis, self.start, self.window_shape[self.axis])
+        return rows.reshaped(ops.GatherV2(x, self.start, self.axis), self.window_shape)
 
-    def put(self, x: Tensor, row: Tensor) -> Tensor:
-        shape = self.row_shape[: self.axis] + self.row_shape[self.axis + 1 :]
-        return rows.with_row(x, self.index, rows.reshaped(row, shape), self.axis)
+    def put(self, x: Tensor, window: Tensor) -> Tensor:
+        if not self.is_index:
+            return _spread(window, self.axis, self.start, x)
+        shape = self.window_shape[: self.axis] + self.window_shape[self.axis + 1 :]
+        return rows.with_row(x, self.start, rows.reshaped(window, shape), self.axis)
+
+
+def _window(x: Tensor, axis: int, start: Tensor, size: int) -> Tensor:
+    return ops.GatherV2(x, start + int_vector(range(size), start.dtype), axis)
+
+
+def _spread(window: Tensor, axis: int, start: Tensor, around: Tensor) -> Tensor:
+    """`around`, with `window` in it from `start` on."""
+    extent = extents(around)[axis]
+    source = int_vector(range(extent), start.dtype) - start
+    clamped = ops.Minimum(ops.Maximum(source, 0), extents(window)[axis] - 1)
+    aligned = _with_extent((1,) * len(extents(around)), axis, extent)
+    is_inside = rows.reshaped(ops.Equal(source, clamped), aligned)
+    return ops.SelectV2(is_inside, ops.GatherV2(window, clamped, axis), around)
 
 
 def _subscript(node: Node, shape: Extents) -> _Subscript | None:
-    """None unless some integer indices are unknown, and all else is known."""
+    """For the first unknown bound: an integer index, or in a loop a range of constant length."""
     begin, end, strides = node.inputs[1:4]
-    if begin.fact.value is not None or strides.fact.value is None or not _is_plain(begin, end):
+    if strides.fact.value is None or not is_plain(begin, end):
+        return None
+    if begin.fact.value is not None and end.fact.value is not None:
         return None
     masks = {name: node.attrs[name] for name in MASKS}
     special = masks["ellipsis_mask"] | masks["new_axis_mask"]
     picks = masks["shrink_axis_mask"] & ~special
     starts, stops = _elements(begin), _elements(end)
-    for bounds, unused in (
-        (starts, masks["begin_mask"] & ~picks),
-        (stops, masks["end_mask"] | picks),
-    ):
+    open_starts, open_stops = masks["begin_mask"] & ~picks, masks["end_mask"] | picks
+    for bounds, unused in (starts, open_starts), (stops, open_stops):
         for position, bound in enumerate(bounds):
             if (unused | special) >> position & 1:
                 bounds[position] = int_vector(0, bound.dtype)
-    unknown = [position for position, start in enumerate(starts) if static_value(start) is None]
-    if not unknown or not all(picks >> position & 1 for position in unknown):
+    position = next((p for p, start in enumerate(starts) if static_value(start) is None), None)
+    if position is None:
         return None
-    if any(static_value(stop) is None for stop in stops):
-        return None
-    position = unknown[0]
     indexed = [p for p in range(len(starts)) if not special >> p & 1]
     axis = indexed.index(position)
     if masks["ellipsis_mask"] & ((1 << position) - 1):
         axis += len(shape) - len(indexed)
-    message = "Slice index {index} is out of bounds for a dimension of size {length}"
-    index = rows.checked(starts[position], shape[axis], message, wraps=True)
-    starts[position] = int_vector(0, index.dtype)
+    start, stop, is_index = starts[position], stops[position], bool(picks >> position & 1)
+    if is_index:
+        message = "Slice index {index} is out of bounds for a dimension of size {length}"
+        start, size = rows.checked(start, shape[axis], message, wraps=True), 1
+    else:
+        is_run = strides.fact.value[position] == 1 and not open_stops >> position & 1
+        size = int(is_run and (at_first_step(stop - start) or 0))
+        fits = (start >= 0) & ops.Equal(stop - start, size) & (stop <= shape[axis])
+        if not 0 < size <= shape[axis] or not claim(fits):
+            return None
+    starts[position], stops[position] = (int_vector(n, start.dtype) for n in (0, size))
     bounds = [ops.Pack(starts), ops.Pack(stops), strides]
-    return _Subscript(axis, index, bounds, masks, _with_extent(shape, axis, 1))
+    return _Subscript(axis, start, is_index, _with_extent(shape, axis, size), bounds, masks)
 
 
 @rewrite("StridedSlice")
-def read_at_index(node: Node) -> Replacement:
+def read_at_offset(node: Node) -> Replacement:
     x = node.inputs[0]
-    found = _subscript(node, extents(x)) if _is_plain(x, *node.outputs) else None
-    return found and [ops.StridedSlice(found.row_of(x), *found.bounds, **found.masks)]
+    found = _subscript(node, extents(x)) if is_plain(x) else None
+    return found and [ops.StridedSlice(found.window_of(x), *found.bounds, **found.masks)]
 
 
 @rewrite("StridedSliceGrad")
-def spread_at_index(node: Node) -> Replacement:
+def spread_at_offset(node: Node) -> Replacement:
     (shape, *_, grad), (result,) = node.inputs, node.outputs
-    found = _subscript(node, extents(result)) if _is_plain(grad, result) else None
+    found = _subscript(node, extents(result)) if is_plain(grad, result) else None
     if found is None:
         return None
-    row = ops.StridedSliceGrad(
-        int_vector(found.row_shape, shape.dtype), *found.bounds, grad, **found.masks
-    )
-    return [found.put(rows.zeros(extents(result), result.dtype), row)]
-
-
-@rewrite("StridedSliceGrad")
-def drop_whole_spread(node: Node) -> Replacement:
-    """A slice of everything, in order, has no zeros around it."""
-    (_, *bounds, grad), (result,) = node.inputs, node.outputs
-    if any(t.fact.value is None for t in bounds) or not _is_plain(grad, result):
-        return None
-    is_whole = rows.byte_size(grad) == rows.byte_size(result) and static_value(bounds[2]).min() > 0
-    return [rows.reshaped(grad, extents(result))] if is_whole else None
+    inner_shape = int_vector(found.window_shape, shape.dtype)
+    window = ops.StridedSliceGrad(inner_shape, *found.bounds, grad, **found.masks)
+    return [found.put(rows.zeros(extents(result), result.dtype), window)]
 
 
 @rewrite("TensorStridedSliceUpdate")
-def update_at_index(node: Node) -> Replacement:
+def update_at_offset(node: Node) -> Replacement:
     x, *_, value = node.inputs
-    found = _subscript(node, extents(x)) if _is_plain(x, value) else None
+    found = _subscript(node, extents(x)) if is_plain(x, value) else None
     if found is None:
         return None
-    row = ops.TensorStridedSliceUpdate(found.row_of(x), *found.bounds, value, **found.masks)
-    return [found.put(x, row)]
+    window = ops.TensorStridedSliceUpdate(found.window_of(x), *found.bounds, value, **found.masks)
+    return [found.put(x, window)]
 
 
 @rewrite("TensorScatterUpdate", "TensorScatterAdd", "TensorScatterSub")
 def scatter_one_row(node: Node) -> Replacement:
     x, indices, updates = node.inputs
-    if not _is_plain(*node.inputs) or x.dtype.is_bool or set(extents(indices)) != {1}:
+    if not is_plain(*node.inputs) or x.dtype.is_bool or set(extents(indices)) != {1}:
         return None
     if indices.dtype.size < 4 or node.attrs.get("bad_indices_policy") == "IGNORE":
         return None
@@ -153,15 +159,14 @@ def _window_start(start: Tensor, size: int, extent: int) -> Tensor:
 @rewrite("Slice")
 def read_window(node: Node) -> Replacement:
     (x, begin, size), (result,) = node.inputs, node.outputs
-    if begin.fact.value is not None or size.fact.value is None or not _is_plain(x, begin, result):
+    if begin.fact.value is not None or size.fact.value is None or not is_plain(x, begin, result):
         return None
     window: Tensor = x
     for axis, (start, length) in enumerate(zip(_elements(begin), extents(result), strict=True)):
         if (known := static_value(start)) is not None:
             window = rows.sliced(window, axis, int(known), length)
         else:
-            first = _window_start(start, length, extents(x)[axis])
-            window = ops.GatherV2(window, first + int_vector(range(length), first.dtype), axis)
+            window = _window(window, axis, _window_start(start, length, extents(x)[axis]), length)
     return [window]
 
 
@@ -170,7 +175,7 @@ def spread_window(node: Node) -> Replacement:
     """Zeros before and after whose sum is known, as in the gradient of a slice."""
     x, paddings = node.inputs
     pack = rows.producer(paddings, "Pack")
-    if pack is None or pack.attrs["axis"] != 1 or not _is_plain(x, paddings):
+    if pack is None or pack.attrs["axis"] != 1 or not is_plain(x, paddings):
         return None
     begin, after = pack.inputs
     rest = rows.producer(after, "Sub")
@@ -183,24 +188,16 @@ def spread_window(node: Node) -> Replacement:
         if margin < 0:
             return None
         if margin or static_value(start) != 0:
-            extent = size + margin
-            source = int_vector(range(extent), start.dtype) - _window_start(start, size, extent)
-            clamped = ops.Minimum(ops.Maximum(source, 0), size - 1)
-            aligned = _with_extent((1,) * len(margins), axis, extent)
-            is_inside = rows.reshaped(ops.Equal(source, clamped), aligned)
-            spread = ops.GatherV2(result, clamped, axis)
-            result = ops.SelectV2(is_inside, spread, rows.zeros((), x.dtype))
+            around = rows.zeros(_with_extent(extents(result), axis, size + margin), x.dtype)
+            result = _spread(result, axis, _window_start(start, size, size + margin), around)
     return [result]
 
 
 OFFSET_REWRITES = (
-    read_at_index,
-    spread_at_index,
-    drop_whole_spread,
-    update_at_index,
+    read_at_offset,
+    spread_at_offset,
+    update_at_offset,
     scatter_one_row,
     read_window,
     spread_window,
-    rows.replace_only_row,
-    rows.add_into_row,
 )

@@ -16,7 +16,6 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor, static_value
 from tensorbrook._src.graph.graph import Node
 from tensorbrook._src.ops.building import cast, int_vector
-from tensorbrook._src.passes.driver import rewrite
 
 Extents = tuple[int, ...]
 
@@ -156,22 +155,3 @@ def rows_at(table: Tensor, indices: Tensor, axis: int = 0) -> Tensor:
     end = first + stride * len(picks)
     bounds = (int_vector([bound]) for bound in (first, end, stride))
     return ops.StridedSlice(table, *bounds, end_mask=int(end < 0))
-
-
-@rewrite(WITH_ROW.name)
-def replace_only_row(node: Node) -> Sequence[Tensor] | None:
-    rows, index, row = node.inputs
-    is_all = extents(rows)[node.attrs["axis"]] == 1 and index.fact.scalar() == 0
-    return [reshaped(row, extents(rows))] if is_all else None
-
-
-@rewrite("AddV2")
-def add_into_row(node: Node) -> Sequence[Tensor] | None:
-    """Adding zeros with one row set, as the gradient of a read does, changes only that row."""
-    for total, term in (node.inputs, node.inputs[::-1]):
-        write = producer(term, WITH_ROW.name)
-        if write and total._dims == term._dims and is_zeros(write.inputs[0]):
-            _, index, row = write.inputs
-            axis = write.attrs["axis"]
-            return [with_row(total, index, ops.GatherV2(total, index, axis) + row, axis)]
-    return None

@@ -9,12 +9,14 @@ from __future__ import annotations
 import itertools
 from collections.abc import Collection, Sequence
 
+import numpy as np
+
 from tensorbrook._src.core import dispatch, shapes
-from tensorbrook._src.core.op import Effect
 from tensorbrook._src.core.registry import ops
-from tensorbrook._src.core.tensor import Tensor
+from tensorbrook._src.core.tensor import Tensor, static_value
 from tensorbrook._src.graph.graph import Node, SymbolicTensor
 from tensorbrook._src.graph.replay import Environment, nodes_needed, replay_nodes
+from tensorbrook._src.ops.building import int_vector
 from tensorbrook._src.passes.control import batching, rows
 from tensorbrook._src.passes.control.rows import extents
 from tensorbrook._src.passes.control.structure import LOOP, Loop, Revision
@@ -23,6 +25,8 @@ from tensorbrook._src.passes.driver import rewrite
 # Ops that are linear in one input, given by its position, when the others are constants.
 _LINEAR = {
     **dict.fromkeys((*batching.RESHAPES, "Transpose", "Pad", "Neg", "Slice", "StridedSlice"), 0),
+    "SplitV": 0,
+    "Split": 1,
     "StridedSliceGrad": 4,
 }
 
@@ -89,28 +93,23 @@ class _Sums:
 
     def __init__(self, loop: Loop, after: _After) -> None:
         self._loop, self._after = loop, after
+        self.products = {node for node in loop.body.nodes if _is_outer_product(node, loop.steps)}
+        # Sums of rows that are stacked in any case, as a bias's gradient is, count as products.
+        stacked = {id(tensor) for node in self.products for tensor in node.inputs}
+        stacked.update(map(id, loop.stacked))
         self._has_product: set[int] = set()
-        self.products: set[Node] = set()
         for node in loop.body.nodes:
-            if node.effect is not Effect.NONE or len(node.outputs) != 1:
-                continue
-            if _is_outer_product(node, loop.steps):
+            is_sum = node.type == "Sum" and id(node.inputs[0]) in stacked
+            if is_sum and batching.can_batch(node, after.varying(node), loop.steps):
                 self.products.add(node)
             inputs = _linear_inputs(node, after)
             if node in self.products or any(id(tensor) in self._has_product for tensor in inputs):
-                self._has_product.add(id(node.outputs[0]))
+                self._has_product.update(map(id, node.outputs))
         self.terms = {
             position: term
             for position in range(len(loop.carried))
             if (term := self._term(position)) is not None and id(term) in self._has_product
         }
-        # Sums of the rows that the products stack in any case, as a bias's gradient is.
-        stacked = {id(t) for n in self.walk()[0] if n in self.products for t in n.inputs}
-        for position in range(len(loop.carried)):
-            total = (term := self._term(position)) is not None and rows.producer(term, "Sum")
-            if total and id(total.inputs[0]) in stacked and total.inputs[1].fact.value is not None:
-                self.terms[position] = total.outputs[0]
-                self.products.add(total)
 
     def _term(self, position: int) -> SymbolicTensor | None:
         before, after = self._loop.carried[position].inside, self._loop.nexts[position]
@@ -124,9 +123,10 @@ class _Sums:
         wanted = {id(term): term for term in self.terms.values()}
         nodes = []
         for node in reversed(self._loop.body.nodes):
-            key = id(node.outputs[0]) if node.outputs else None
-            if key in wanted and (key in self._has_product or node in self.products):
-                del wanted[key]
+            keys = wanted.keys() & map(id, node.outputs)
+            if keys & self._has_product:
+                for key in keys:
+                    del wanted[key]
                 nodes.append(node)
                 if node not in self.products:
                     wanted |= {id(t): t for t in _linear_inputs(node, self._after)}
@@ -135,9 +135,9 @@ class _Sums:
 
 def _summed_product(node: Node, after: _After) -> Tensor:
     if node.type == "Sum":
-        stack, axes = (after.outer[id(tensor)] for tensor in node.inputs)
-        each = batching.batched(node, [stack, axes], [True, False], after.loop.steps)
-        return ops.Sum(each, 0)
+        axes = np.ravel(static_value(node.inputs[1])) % len(extents(node.inputs[0]))
+        total = ops.Sum(after.stack(node.inputs[0]), int_vector([0, *(axes + 1)]))
+        return rows.reshaped(total, extents(node.outputs[0]))
     matrices = [batching.as_matrix(after.stack(tensor)) for tensor in node.inputs]
     return dispatch.apply(node.definition, matrices, node.attrs)[0]
 

@@ -142,9 +142,25 @@ def _dtypes(tensors: Sequence[Tensor]) -> tuple[Any, ...]:
     return tuple(tensor.dtype for tensor in tensors)
 
 
+def _used(graph: Graph) -> set[int]:
+    return {id(t) for node in graph.nodes for t in node.inputs} | set(map(id, graph.outputs))
+
+
+def _keep_arguments(graph: Graph, arguments: list[SymbolicTensor]) -> None:
+    dropped = {tensor.op for tensor in graph.arguments} - {tensor.op for tensor in arguments}
+    graph.nodes = [node for node in graph.nodes if node not in dropped]
+    graph.arguments = arguments
+
+
 def apply_branch(
     cond: Tensor, inputs: Sequence[Tensor], graphs: Sequence[Graph], origin: Origin
 ) -> list[Tensor]:
+    """Adds the branch to the default graph, without the inputs that neither side uses."""
+    used = set().union(*map(_used, graphs))
+    kept = [p for p in range(len(inputs)) if any(id(g.arguments[p]) in used for g in graphs)]
+    for graph in graphs:
+        _keep_arguments(graph, [graph.arguments[position] for position in kept])
+    inputs = [inputs[position] for position in kept]
     blocks = tuple(Block(graph, origin) for graph in graphs)
     attrs = {"Tin": _dtypes(inputs), "Tout": _dtypes(graphs[0].outputs), "branches": blocks}
     return dispatch.apply(BRANCH, [cond, *inputs], attrs)
@@ -249,7 +265,7 @@ class Draft:
             [*(self.next_of(each.inside) for each in self.carried), *self._stacked.values()]
         )
         assert not body.captures
-        used = {id(t) for node in body.nodes for t in node.inputs} | set(map(id, body.outputs))
+        used = _used(body)
         groups = [self.carried] + [
             [each for each in operands if id(each.inside) in used]
             for operands in (self._scanned, self.fixed)
@@ -270,9 +286,7 @@ def _apply_loop(
 ) -> list[Tensor]:
     """`groups` are the carried, scanned and fixed operands, which become the body's arguments."""
     operands = [each for group in groups for each in group]
-    dropped = {t.op for t in body.arguments} - {each.inside.op for each in operands}
-    body.nodes = [node for node in body.nodes if node not in dropped]
-    body.arguments = [each.inside for each in operands]
+    _keep_arguments(body, [each.inside for each in operands])
     types = [_dtypes([each.outside for each in group]) for group in groups]
     types.append(_dtypes(body.outputs[len(groups[0]) :]))
     attrs: dict[str, Any] = dict(zip(LOOP.signature.attrs, types, strict=False))

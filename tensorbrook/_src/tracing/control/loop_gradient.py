@@ -49,7 +49,14 @@ def _empty_list(dtype: dtypes.DType) -> Tensor:
 
 def _saved_value(history: Tensor, step: Tensor, like: Tensor) -> Tensor:
     shape = shape_argument(like._dims)
-    return ops.TensorListGetItem(history, step, shape, element_dtype=like.dtype)
+    value = ops.TensorListGetItem(history, step, shape, element_dtype=like.dtype)
+    known = like._fact.partial
+    if known is None or like._fact.rank != 1 or set(known) <= {None}:
+        return value
+    # What is known of a shape, or of the bounds of a slice, stays known.
+    return ops.Pack(
+        [value[i] if n is None else building.int_vector(n, like.dtype) for i, n in enumerate(known)]
+    )
 
 
 class _DenseSum:
@@ -72,19 +79,19 @@ class _SparseSum:
     def __init__(self, loop: functional.Loop, source: Tensor, like: IndexedSlices) -> None:
         self._loop, self._source = loop, source
         self._empty = zero_gradients.no_rows(source, like.dtype, like.indices.dtype)
-        self._lists = [
-            loop.carry(ops.TensorListPushBack(_empty_list(part.dtype), part))
-            for part in self._empty
-        ]
+        self._lists = [loop.carry(_empty_list(part.dtype)) for part in self._empty]
 
     def add(self, gradient: IndexedSlices) -> None:
         for rows, part in zip(self._lists, (gradient.values, gradient.indices), strict=True):
             self._loop.update(rows, ops.TensorListPushBack(rows, part))
 
     def result(self) -> IndexedSlices:
+        # The last element has no rows, and gives the shape where the loop takes no step.
         values, indices = (
             ops.TensorListConcat(
-                self._loop.result(rows), element_dtype=part.dtype, element_shape=part._dims
+                ops.TensorListPushBack(self._loop.result(rows), part),
+                element_dtype=part.dtype,
+                element_shape=part._dims,
             )
             for rows, part in zip(self._lists, self._empty, strict=True)
         )
