@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import functools
 import sys
 import threading
 import time
@@ -66,6 +67,12 @@ def peak_memory() -> int:
 
     unit = 1 if sys.platform == "darwin" else 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+
+
+@functools.cache
+def _clock_offset() -> int:
+    """From the system's monotonic clock to ours. The reading that was held up least is the best."""
+    return max(perf_counter_ns() - time.clock_gettime_ns(time.CLOCK_MONOTONIC) for _ in range(10))
 
 
 def _form(value: Any) -> Any:
@@ -182,8 +189,10 @@ class Recording:
 
     def add_steps(self, works: Sequence[Work], log: Array) -> None:
         timeline, now = self._timeline(), perf_counter_ns()
-        offset = perf_counter_ns() - time.clock_gettime_ns(time.CLOCK_MONOTONIC)
-        numbers, (starts, ends) = log[:, 0], (log[:, 1::2] * 10**9 + log[:, 2::2] + offset).T
+        numbers, (starts, ends) = (
+            log[:, 0],
+            (log[:, 1::2] * 10**9 + log[:, 2::2] + _clock_offset()).T,
+        )
         is_kept = self.is_on and len(log) > 0 and bool(starts[0] >= self.start)
         if is_kept:
             calls, spent = (
