@@ -62,8 +62,7 @@ def _records(tf, folders, parses_batches):
     }
 
     def parse(serialized):
-        parsed = tf.io.parse_example(serialized, features)
-        return parsed, parsed.pop("label")
+        return tf.io.parse_example(serialized, features)
 
     records = tf.data.TFRecordDataset([f"{folder}/examples.tfrecord" for folder in folders])
     if parses_batches:
@@ -73,8 +72,8 @@ def _records(tf, folders, parses_batches):
 
 def _images(tf, folders):
     def load(path):
-        image = tf.image.resize(tf.io.decode_jpeg(tf.io.read_file(path), channels=3), _IMAGE_SIZE)
-        return image, image[_IMAGE_SIZE[0] // 2, :, 0]
+        image = tf.io.decode_jpeg(tf.io.read_file(path), channels=3)
+        return tf.image.resize(image, _IMAGE_SIZE)
 
     paths = tf.data.Dataset.list_files([f"{folder}/*.jpg" for folder in folders], seed=0)
     return paths.map(load, tf.data.AUTOTUNE).batch(_IMAGE_BATCH)
@@ -94,7 +93,8 @@ def prepare(engine, pipeline, folder, shards):
     dataset = _PIPELINES[pipeline](tf, folders).prefetch(tf.data.AUTOTUNE)
 
     def one_pass():
-        return sum(float(np.sum(checked.numpy(), dtype=np.float64)) for _, checked in dataset)
+        parts = (batch[:, 100] if pipeline == "images" else batch["tokens"] for batch in dataset)
+        return sum(float(np.sum(part.numpy(), dtype=np.float64)) for part in parts)
 
     return one_pass, {"results": [one_pass()]}
 

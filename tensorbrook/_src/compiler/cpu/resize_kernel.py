@@ -42,7 +42,7 @@ def _between(low: Value, high: Value, weight: Value) -> Value:
 
 
 def emit_resize(element: str, target: Target) -> str:
-    """For "i8", which is unsigned, or "float". `lines` holds two resized lines and a source line."""
+    """For "i8", which is unsigned, or "float". It keeps two resized lines and a source line."""
     code, source_type = Code(), Type(element)
 
     def along(count: Value, body: Callable[[Value, int], None]) -> None:
