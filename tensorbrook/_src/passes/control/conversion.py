@@ -29,6 +29,7 @@ from tensorbrook._src.passes.control.structure import (
     nested_nodes,
 )
 from tensorbrook._src.passes.driver import Rewrite, RewritingGraph
+from tensorbrook._src.passes.pipeline import graph_to_inline
 
 # A body is traced a few times, and one inside it as often for each of those.
 _DEEPEST_NESTING = 3
@@ -76,7 +77,7 @@ class _LoopConverter:
 
     def __init__(self, node: Node, origin: Origin) -> None:
         self._node, self._origin = node, origin
-        self._cond, self._body = node.attrs["cond"].graph, node.attrs["body"].graph
+        self._cond, self._body = (graph_to_inline(node.attrs[key]) for key in ("cond", "body"))
         pairs = enumerate(zip(self._body.inputs, self._body.outputs, strict=True))
         self._changing = [position for position, pair in pairs if not _is_passed_on(*pair)]
         # Those of them whose value, or for a list whose length, turns out to stay the same.
@@ -271,12 +272,12 @@ def _shared(graphs: Sequence[Graph], passed: Sequence[Tensor], pair: Sequence[An
 
 def _convert_if(node: Node, origin: Origin) -> Sequence[Tensor]:
     cond, *inputs = node.inputs
-    makers = [functools.partial(replay, callee.graph) for callee in node.callees()]
+    makers = [functools.partial(replay, graph_to_inline(callee)) for callee in node.callees()]
     return _branch(node.graph, _truth(cond), inputs, makers, origin)
 
 
 def _convert_case(node: Node, origin: Origin) -> Sequence[Tensor]:
-    graphs = [callee.graph for callee in node.callees()]
+    graphs = [graph_to_inline(callee) for callee in node.callees()]
 
     def choose(first: int, end: int, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
         """By halves, so that the nesting stays shallow."""
