@@ -23,7 +23,7 @@ from tensorbrook._src.data.fingerprints import fingerprint
 from tensorbrook._src.data.functions import BoundFunction
 from tensorbrook._src.data.plans import Plan, as_plan
 from tensorbrook._src.data.stages.sources import Rows
-from tensorbrook._src.formats import atomic, filesystems, gfile
+from tensorbrook._src.formats import atomic, filesystems, gfile, staging
 from tensorbrook._src.formats.protos import parsing
 from tensorbrook._src.formats.protos.messages import pb
 from tensorbrook._src.formats.records.tfrecord import TFRecordWriter, tf_record_iterator
@@ -124,7 +124,7 @@ class Load(Cursor):
 
 
 def _files(folder: str) -> list[str]:
-    return [gfile.join(folder, name) for name in sorted(atomic.names_in(folder))]
+    return [gfile.join(folder, name) for name in sorted(staging.names_in(folder))]
 
 
 def _abandon(run: str, writers: dict[int, TFRecordWriter]) -> None:
