@@ -4,129 +4,36 @@ from __future__ import annotations
 
 import collections
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
 
-from tensorbrook._src.compiler.cpu.control_steps import Control, Place, move_words
-from tensorbrook._src.compiler.cpu.executor import StepWord
-from tensorbrook._src.compiler.cpu.steps import Step
+from tensorbrook._src.compiler.control_table import VALUES, Memory, Table
+from tensorbrook._src.compiler.cpu.control_steps import Control, Place
 from tensorbrook._src.compiler.cpu.target import Target
-from tensorbrook._src.compiler.memory import Arena, footprint
-from tensorbrook._src.compiler.plan import Derived, Plan, make_plan
+from tensorbrook._src.compiler.plan import Plan, make_plan
 from tensorbrook._src.compiler.stages import SMALLEST_IN_PLACE, Stage, cut, in_memory, is_cut
-from tensorbrook._src.compiler.summary import Summary
-from tensorbrook._src.core.facts import Array
 from tensorbrook._src.graph.graph import Graph, Node, SymbolicTensor
 from tensorbrook._src.passes.control.rows import WITH_ROW, byte_size, extents
 from tensorbrook._src.passes.control.structure import BRANCH, LOOP, Loop, is_control
-
-_CELL_BYTES = 8
-_VALUES = 0  # The cell that points to the arena's values, which lie after all the cells.
-
-
-class _Memory(NamedTuple):
-    place: Place
-    # The parts of the arena, as start and size, that are free once the value is dead.
-    blocks: tuple[tuple[int, int], ...] = ()
-    # Whether its last user may write to it.
-    is_owned: bool = False
-
-
-class _Table:
-    """The steps so far, and the cells and memory that they use."""
-
-    def __init__(self, target: Target, threads: int) -> None:
-        self.target, self.threads = target, threads
-        self.steps: list[Step] = []
-        self.summaries: list[Summary] = []
-        self.derived: list[tuple[Derived, int]] = []
-        self.depth = 0
-        self.arena, self.scratch = Arena(), 0
-        self.constants: dict[int, tuple[Array, int]] = {}
-        self.cell_count = 1
-        # The cells that keep one value for the whole run, and the moves that set them.
-        self._steady = {_VALUES}
-        self.setup: list[tuple[int, Place]] = []
-
-    def new_cells(self, count: int = 1) -> int:
-        self.cell_count += count
-        return self.cell_count - count
-
-    def imported_cell(self) -> int:
-        self._steady.add(cell := self.new_cells())
-        return cell
-
-    def constant(self, value: Array) -> Place:
-        if id(value) not in self.constants:
-            self.constants[id(value)] = value, self.imported_cell()
-        return Place(self.constants[id(value)][1])
-
-    def derive(self, derived: Derived) -> Place:
-        self.derived.append((derived, self.imported_cell()))
-        return Place(self.derived[-1][1])
-
-    def allocate(self, size: int) -> _Memory:
-        start = self.arena.allocate(size := footprint(size))
-        return _Memory(Place(_VALUES, start), ((start, size),), is_owned=True)
-
-    def release(self, memory: _Memory) -> None:
-        for block in memory.blocks:
-            self.arena.release(*block)
-
-    def control(self, kind: Control, *words: int, description: str = "") -> int:
-        """Adds a step, and gives its number."""
-        self.steps.append(_control_step(kind, *words))
-        self.summaries.append(Summary(description and "  " * self.depth + description, {}, 0, 0))
-        return len(self.steps) - 1
-
-    def move(self, moves: Sequence[tuple[int, Place]]) -> None:
-        if moves:
-            self.control(Control.MOVE, *move_words(moves))
-
-    def copy(self, destination: Place, source: Place, tensor: SymbolicTensor) -> None:
-        if destination != source:
-            self.control(Control.COPY, *destination, *source, byte_size(tensor))
-
-    def aim(self, jump: int, destination: int) -> None:
-        between = self.steps[min(jump, destination) : max(jump, destination)]
-        words = sum(StepWord.SIZE + len(step.words) for step in between)
-        self.steps[jump].words[1:3] = destination - jump, words if destination > jump else -words
-
-    def run(self, plan: Plan, slots: Sequence[Place]) -> None:
-        """Adds a plan's steps. `slots` are all of its slots but the arena."""
-        if not plan.steps:
-            return
-        arena = self.allocate(plan.arena)
-        frame = self.new_cells(1 + len(slots))
-        moves = list(enumerate([arena.place, *slots], frame))
-        self.setup += [move for move in moves if move[1].cell in self._steady]
-        self.move([move for move in moves if move[1].cell not in self._steady])
-        self.control(Control.ENTER, frame)
-        self.steps += plan.steps
-        self.summaries += [s._replace(kernel="  " * self.depth + s.kernel) for s in plan.summaries]
-        self.scratch = max(self.scratch, plan.scratch)
-        self.release(arena)
-
-
-def _control_step(kind: Control, *words: int) -> Step:
-    return Step(None, [kind, *words], 1, 1, 1, 1, 0)
 
 
 class _Block:
     """Adds the steps of one graph, which leave each output at its target or in place of its donor.
 
-    `donors` maps outputs to the inputs whose memory they may take, by position.
+    `donors` maps outputs to the inputs whose memory they may take, by position. `steady` has the
+    places of the inputs that are the same in each step of the loop around it, or else in most runs.
     """
 
     def __init__(
         self,
-        table: _Table,
+        table: Table,
         graph: Graph,
         inputs: Sequence[Place],
         targets: Sequence[Place],
         donors: Mapping[int, int],
+        steady: Collection[Place],
     ) -> None:
         self._table, self._graph = table, graph
         self._inputs, self._targets, self._donors = inputs, targets, donors
+        self._steady = set(steady)
         self._stages = cut(graph)
         self._results = [in_memory(tensor) for tensor in graph.outputs]
         self._uses = collections.Counter(
@@ -135,7 +42,7 @@ class _Block:
         self._uses.update(map(id, self._results))
         # Last to first, so that a value which a loop both carries and stacks goes to the former.
         self._target_of = dict(zip(map(id, self._results[::-1]), targets[::-1], strict=True))
-        self._memory = {id(t): _Memory(p) for t, p in zip(graph.inputs, inputs, strict=True)}
+        self._memory = {id(t): Memory(p) for t, p in zip(graph.inputs, inputs, strict=True)}
 
     def add(self, donates_last: bool = False) -> set[int]:
         """Gives the outputs that are in place. With `donates_last`, only the last piece may write
@@ -144,7 +51,7 @@ class _Block:
         for stage in self._stages:
             if stage is self._stages[-1 if donates_last else 0]:
                 for position in self._donors.values():
-                    donor = _Memory(self._inputs[position], is_owned=True)
+                    donor = Memory(self._inputs[position], is_owned=True)
                     self._memory[id(self._graph.inputs[position])] = donor
             kind = stage.nodes[0].definition if len(stage.nodes) == 1 else None
             if kind is LOOP:
@@ -184,7 +91,7 @@ class _Block:
 
     def _new(self, tensor: SymbolicTensor) -> Place:
         target = self._target_of.get(id(tensor))
-        memory = self._table.allocate(byte_size(tensor)) if target is None else _Memory(target)
+        memory = self._table.allocate(byte_size(tensor)) if target is None else Memory(target)
         self._memory[id(tensor)] = memory
         return memory.place
 
@@ -206,10 +113,11 @@ class _Block:
         graph = stage.as_graph(self._graph)
         if stage.nodes[0].definition is WITH_ROW and is_cut(stage.nodes[0]):
             graph.arguments = list(stage.nodes[0].inputs)
-        plan = make_plan(graph, updates, table.target, table.threads)
-        slots = dict(enumerate(map(self._place, stage.inputs), 1))
-        slots |= enumerate(map(table.derive, plan.derived), 1 + len(slots))
-        slots |= enumerate(map(table.constant, plan.constants), 1 + len(slots))
+        inputs = list(map(self._place, stage.inputs))
+        steady = [position for position, place in enumerate(inputs) if place in self._steady]
+        plan = make_plan(graph, updates, table.target, table.threads, steady)
+        derived = [table.derive(each, inputs) for each in plan.derived]
+        slots = dict(enumerate([*inputs, *derived, *map(table.constant, plan.constants)], 1))
         repeated = []
         for output, (tensor, (slot, _)) in enumerate(zip(stage.outputs, plan.results, strict=True)):
             if slot not in slots:
@@ -228,14 +136,13 @@ class _Block:
         targets = [self._new(tensor) for tensor in stage.outputs]
         jump = table.control(Control.JUMP_IF_FALSE, 0, 0, *cond, description="if:")
         for is_last, block in enumerate(node.callees()):
-            table.depth += 1
-            _Block(table, block.graph, inputs, targets, {}).add()
-            table.depth -= 1
+            with table.indented():
+                _Block(table, block.graph, inputs, targets, {}, self._steady).add()
             skip = 0 if is_last else table.control(Control.JUMP, 0, 0, description="else:")
-            table.aim(jump, len(table.steps))
+            table.aim(jump, len(table))
             jump = skip
 
-    def _carried_memory(self, tensor: SymbolicTensor) -> _Memory:
+    def _carried_memory(self, tensor: SymbolicTensor) -> Memory:
         if self._is_spare(tensor):
             return self._memory.pop(id(tensor))
         memory = self._table.allocate(byte_size(tensor))
@@ -256,40 +163,40 @@ class _Block:
             Place(cell, offset + stride * (loop.steps - 1) * loop.backwards)
             for (cell, offset), stride in zip(tables, strides, strict=True)
         ]
-        first = table.new_cells(len(starts) + 2)
-        *cells, counter, spare = range(first, table.cell_count)
+        *cells, counter, spare = table.new_cells(len(starts) + 2)
         old, new, cursors = cells[:count], cells[count : 2 * count], cells[2 * count :]
-        heading = f"repeat {loop.steps} times:" if loop.steps else "repeat while true:"
-        moves = move_words([*zip(cells, starts, strict=True), (counter, Place(_VALUES))])
-        start = table.control(Control.MOVE, *moves, description=heading) + 1
-        if not loop.steps:
-            table.control(Control.JUMP_IF_FALSE, 0, 0, old[0], 0)
-
         inputs = [*map(Place, old + cursors[: len(loop.scanned)]), *fixed]
         targets = list(map(Place, new + cursors[len(loop.scanned) :]))
-        large = [p for p in range(count) if byte_size(loop.nexts[p]) >= SMALLEST_IN_PLACE]
-        table.depth += 1
-        in_place = _Block(table, loop.body, inputs, targets, {p: p for p in large}).add()
-        table.depth -= 1
-
-        advance = [(counter, Place(counter, 1))]
-        for cursor, stride in zip(cursors, strides, strict=True):
-            advance.append((cursor, Place(cursor, -stride if loop.backwards else stride)))
-        for position, (a, b, final) in enumerate(zip(old, new, stage.outputs, strict=False)):
-            memory, other = buffers[position], buffers[count + position]
+        large = {p: p for p in range(count) if byte_size(loop.nexts[p]) >= SMALLEST_IN_PLACE}
+        advance = [(counter, Place(counter, 1))] + [
+            (cursor, Place(cursor, -stride if loop.backwards else stride))
+            for cursor, stride in zip(cursors, strides, strict=True)
+        ]
+        with table.prepared():
+            heading = f"repeat {loop.steps} times:" if loop.steps else "repeat while true:"
+            table.move([*zip(cells, starts, strict=True), (counter, Place(VALUES))], heading)
+            start = len(table)
+            if not loop.steps:
+                table.control(Control.JUMP_IF_FALSE, 0, 0, old[0], 0)
+            with table.indented():
+                in_place = _Block(table, loop.body, inputs, targets, large, fixed).add()
+            for position, (a, b) in enumerate(zip(old, new, strict=True)):
+                if position not in in_place:
+                    advance += (spare, Place(a)), (a, Place(b)), (b, Place(spare))
+            table.move(advance)
+            if loop.steps:
+                back = table.control(Control.JUMP_IF_BELOW, 0, 0, counter, VALUES, loop.steps)
+            else:
+                back = table.control(Control.JUMP, 0, 0)
+                table.aim(start, back + 1)
+            table.aim(back, start)
+        for position, final in enumerate(stage.outputs[:count]):
+            memory, other = buffers[position::count]
             if position in in_place:
                 table.release(other)
             else:
-                advance += (spare, Place(a)), (a, Place(b)), (b, Place(spare))
-                memory = _Memory(Place(a), memory.blocks + other.blocks, is_owned=True)
+                memory = Memory(Place(old[position]), memory.blocks + other.blocks, is_owned=True)
             self._memory[id(final)] = memory
-        table.move(advance)
-        if loop.steps:
-            back = table.control(Control.JUMP_IF_BELOW, 0, 0, counter, _VALUES, loop.steps)
-        else:
-            back = table.control(Control.JUMP, 0, 0)
-            table.aim(start, back + 1)
-        table.aim(back, start)
 
 
 def plan_segment(
@@ -299,35 +206,14 @@ def plan_segment(
     # A lone write of a row has nothing to gain.
     if not any(is_control(n) or is_cut(n.inputs[0].op) for n in graph.nodes if is_cut(n)):
         return make_plan(graph, updates, target, threads, steady)
-    table = _Table(target, threads)
-    inputs, targets = ([table.imported_cell() for _ in ts] for ts in (graph.inputs, graph.outputs))
-    block = _Block(table, graph, list(map(Place, inputs)), list(map(Place, targets)), updates)
-    in_place = block.add(donates_last=True)
-
-    cells = inputs + [cell for _, cell in (*table.derived, *table.constants.values())]
-    results: list[tuple[int, tuple[int, ...] | None]] = []
-    allocations = []
-    for output, tensor in enumerate(graph.outputs):
-        if output in in_place:
-            results.append((1 + updates[output], None))
-        else:
-            cells.append(targets[output])
-            results.append((len(cells), None))
-            allocations.append((extents(tensor), tensor.dtype))
-    header = footprint(table.cell_count * _CELL_BYTES)
-    imports = [(_VALUES, Place(0, header)), *((c, Place(slot)) for slot, c in enumerate(cells, 1))]
-    opening = [
-        _control_step(Control.IMPORT, *move_words(imports)),
-        _control_step(Control.MOVE, *move_words(table.setup)),
-    ]
-    return Plan(
-        opening + table.steps,
-        [Summary("", {}, 0, 0)] * len(opening) + table.summaries,
-        header + table.arena.size,
-        table.scratch or footprint(1),
-        [derived for derived, _ in table.derived],
-        [value for value, _ in table.constants.values()],
-        allocations,
-        results,
-        sorted(updates[output] for output in in_place),
+    table = Table(target, threads, len(graph.inputs), steady)
+    targets = [table.imported_place() for _ in graph.outputs]
+    steady_places = [table.inputs[position] for position in steady]
+    in_place = _Block(table, graph, table.inputs, targets, updates, steady_places).add(
+        donates_last=True
     )
+    results = [
+        updates[output] if output in in_place else (targets[output], extents(tensor), tensor.dtype)
+        for output, tensor in enumerate(graph.outputs)
+    ]
+    return table.finish(results)

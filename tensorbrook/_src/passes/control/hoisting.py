@@ -23,13 +23,10 @@ from tensorbrook._src.ops.building import cast, int_vector
 from tensorbrook._src.ops.control_flow import cannot_fail
 from tensorbrook._src.passes.control import batching, rows
 from tensorbrook._src.passes.control.rows import extents
-from tensorbrook._src.passes.control.structure import LOOP, Loop, Revision, changes_state
+from tensorbrook._src.passes.control.structure import LOOP, Loop, Revision, changes_state, is_view
 from tensorbrook._src.passes.driver import rewrite
 
-# These cost nothing where they are, and would cost memory anywhere else.
-_PATTERNS = ("Const", "Placeholder", "Fill", "BroadcastTo")
 _SAFE = (
-    *_PATTERNS,
     *batching.RESHAPES,
     *("MatMul", "BatchMatMulV2", "Transpose", "ConcatV2", "Split", "SplitV", "Tile", "Sum"),
 )
@@ -89,14 +86,12 @@ class _Analysis:
         # An error must come after the same effects, and not at all if no step is taken.
         if self.loop.steps and not self._writes:
             return True
-        if node.type in ("Slice", "StridedSlice"):
-            return all(tensor.fact.value is not None for tensor in node.inputs[1:])
-        return node.type in _SAFE or cannot_fail(node)
+        return is_view(node) or node.type in _SAFE or cannot_fail(node)
 
     def is_worth_moving(self, node: Node) -> bool:
         """Cheap work on rows stays, since it would cost more in memory than it does in cache."""
         if self.level(node.outputs[0]) is _Level.FIXED:
-            return node.type not in _PATTERNS
+            return not is_view(node)
         reads_row = node.type == "GatherV2" and id(node.inputs[1]) in self._counters
         return (reads_row and node.inputs[1]._dims == ()) or node.type in ("MatMul", _DRAW)
 

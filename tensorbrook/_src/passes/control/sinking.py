@@ -19,7 +19,7 @@ from tensorbrook._src.graph.replay import Environment, nodes_needed, replay_node
 from tensorbrook._src.ops.building import int_vector
 from tensorbrook._src.passes.control import batching, rows
 from tensorbrook._src.passes.control.rows import extents
-from tensorbrook._src.passes.control.structure import LOOP, Loop, Revision
+from tensorbrook._src.passes.control.structure import LOOP, Loop, Revision, is_view
 from tensorbrook._src.passes.driver import rewrite
 
 # Ops that are linear in one input, given by its position, when the others are constants.
@@ -39,7 +39,7 @@ class _After:
         self.needed: dict[int, SymbolicTensor] = {}
         self.fixed = {id(inside) for _, inside in loop.fixed}
         for node in loop.body.nodes:
-            if node.type in ("Const", "Fill", "BroadcastTo") and not any(self.varying(node)):
+            if is_view(node) and not any(self.varying(node)):
                 self.fixed.add(id(node.outputs[0]))
         # A fixed tensor itself, and the stack of any other.
         self.outer: Environment = {id(inner): outer for outer, inner in loop.scanned + loop.fixed}

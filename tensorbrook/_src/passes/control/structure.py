@@ -108,6 +108,13 @@ def is_control(node: Node) -> bool:
     return node.definition is LOOP or node.definition is BRANCH
 
 
+def is_view(node: Node) -> bool:
+    """Whether it costs nothing beside the op that uses it, but would cost memory anywhere else."""
+    if node.type in ("Slice", "StridedSlice"):
+        return all(tensor.fact.value is not None for tensor in node.inputs[1:])
+    return node.type in ("Const", "Fill", "BroadcastTo")
+
+
 def nested_nodes(graph: Graph) -> Iterator[Node]:
     """Its nodes, and those of the functions that they hold."""
     graphs, seen = [graph], {id(graph)}
