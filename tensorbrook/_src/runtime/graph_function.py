@@ -24,9 +24,10 @@ if TYPE_CHECKING:
     from tensorbrook._src.runtime.compiled import Compiled
 
 PLANS_KEPT = 32
-# What compiling costs, in seconds: loading LLVM once; and for each node, planning it and, unless an
-# earlier plan has done so, generating its code.
+# What compiling costs, in seconds: loading LLVM once; setting up a plan, however small; and for each
+# node, planning it and, unless an earlier plan has done so, generating its code.
 _LOAD_SECONDS = 0.05
+_SETUP_SECONDS = 0.02
 _PLAN_SECONDS = 0.0004
 _CODE_SECONDS = 0.0005
 # A part whose shapes depend on data may hold such parts itself, down to this depth.
@@ -150,7 +151,7 @@ class _Tiers:
         cost = 0.0
         if self._mode == "auto" and code_cache.read(self._marker(key)) is None:
             cost = len(self._graph.nodes) * (_PLAN_SECONDS + _CODE_SECONDS * (not self._has_code))
-            cost += 0 if "llvmlite" in sys.modules else _LOAD_SECONDS
+            cost += _SETUP_SECONDS + (0 if "llvmlite" in sys.modules else _LOAD_SECONDS)
         return self.entries.setdefault(key, _Entry(cost))
 
     def _promote(self, key: Hashable, values: Sequence[Any]) -> Runner:

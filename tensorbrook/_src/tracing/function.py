@@ -180,8 +180,6 @@ class Function:
         )
 
     def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-        if not kwargs and len(args) == self._plain_count:
-            return dict(zip(self._parameters.parameters, args, strict=True))
         try:
             bound = self._parameters.bind(*args, **kwargs)
         except TypeError as error:
@@ -198,14 +196,18 @@ class Function:
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[ConcreteFunction, list[Any]]:
         """The trace for a call, made if need be, and the leaves to feed it."""
-        bound = self._bind(args, kwargs)
+        values = args
+        if kwargs or len(args) != self._plain_count:
+            values = tuple(self._bind(args, kwargs).values())
         if self.input_signature is not None:
-            bound = {n: arguments.conform(v, self._declared[n], n) for n, v in bound.items()}
+            declared_types = self._declared
+            values = tuple(map(arguments.conform, values, declared_types.values(), declared_types))
         leaves: list[Any] = []
-        key = arguments.describe(tuple(bound.values()), leaves)
+        key = arguments.describe(values, leaves)
         trace = self._cache.recent.get(key)
         if trace is not None:
             return trace, leaves
+        bound = dict(zip(self._parameters.parameters, values, strict=True))
         with self._lock:
             call = CallType.of(bound, leaves)
             if self.input_signature is not None:
