@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from tensorbrook._src.runtime.compiled import Compiled
 
 PLANS_KEPT = 32
-# What compiling costs, in seconds: loading LLVM once; setting up a plan, however small; and for each
-# node, planning it and, unless an earlier plan has done so, generating its code.
+# What compiling costs, in seconds: loading LLVM once; setting up a plan, however small; and for
+# each node, planning it and, unless an earlier plan has done so, generating its code.
 _LOAD_SECONDS = 0.05
 _SETUP_SECONDS = 0.02
 _PLAN_SECONDS = 0.0004
