@@ -46,13 +46,13 @@ def measure(name, sizes):
     return calls
 
 
-def _row(name, sizes):
+def _row(name, sizes, few):
     if WORKLOADS[name].exported:
         exports.saved_model(WORKLOADS[name].task, sizes)
     job = json.dumps([name, sizes])
     output, _, megabytes = processes.run_python("-m", __name__, job, TENSORBROOK_JIT="always")
     counts, seconds = zip(*json.loads(output), strict=True)
-    early = counts[:_FIRST_FEW][-1]
+    early = counts[few - 1]
     return [
         name,
         *map(str, [counts[0], early, counts[-1]]),
@@ -66,8 +66,11 @@ def main(argv=None):
     parser = arguments.new_parser("batch-sizes", __doc__)
     parser.add_argument("--count", type=arguments.count, default=50, help="the largest batch")
     options = arguments.parse_with_workloads(parser, argv, _DEFAULT, BATCHED)
-    header = ["Workload", "Kernels after 1 size", f"After {_FIRST_FEW}", f"After {options.count}"]
-    rows = [_row(name, sizes | {"batch": options.count}) for name, sizes in options.sizes.items()]
+    few = min(_FIRST_FEW, (options.count + 1) // 2)
+    header = ["Workload", "Kernels after 1 size", f"After {few}", f"After {options.count}"]
+    rows = [
+        _row(name, sizes | {"batch": options.count}, few) for name, sizes in options.sizes.items()
+    ]
     print(report.table([*header, "First call at a size", "Peak memory", ""], rows))
 
 

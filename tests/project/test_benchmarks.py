@@ -58,7 +58,7 @@ def test_scaling_and_batch_sizes_run(capsys):
     assert "| training step, MLP 5-4-3, batch 32 |" in capsys.readouterr().out
     main(["batch-sizes", "mlp-small", "--count", "3", *TINY_MLP])
     counts = [int(cell) for cell in capsys.readouterr().out.splitlines()[2].split("|")[2:5]]
-    assert 0 < counts[0] <= counts[1] == counts[2]
+    assert 0 < counts[0] <= counts[1] <= counts[2]
 
 
 def test_results_of_several_runs_are_gathered_and_drawn(capsys, tmp_path):
