@@ -8,9 +8,11 @@ from collections.abc import Collection, Mapping, Sequence
 from tensorbrook._src.compiler.control_table import VALUES, Memory, Table
 from tensorbrook._src.compiler.cpu.control_steps import Control, Place
 from tensorbrook._src.compiler.cpu.target import Target
+from tensorbrook._src.compiler.lanes import lane_height, lanes_plan
 from tensorbrook._src.compiler.plan import Plan, make_plan
 from tensorbrook._src.compiler.stages import SMALLEST_IN_PLACE, Stage, cut, in_memory, is_cut
 from tensorbrook._src.graph.graph import Graph, Node, SymbolicTensor
+from tensorbrook._src.passes.control.lanes import Lanes
 from tensorbrook._src.passes.control.rows import WITH_ROW, byte_size, extents
 from tensorbrook._src.passes.control.structure import BRANCH, LOOP, Loop, is_control
 
@@ -20,6 +22,7 @@ class _Block:
 
     `donors` maps outputs to the inputs whose memory they may take, by position. `steady` has the
     places of the inputs that are the same in each step of the loop around it, or else in most runs.
+    `pitches` has, by id, the bytes from row to row of the stacks that are part of wider ones.
     """
 
     def __init__(
@@ -30,7 +33,9 @@ class _Block:
         targets: Sequence[Place],
         donors: Mapping[int, int],
         steady: Collection[Place],
+        pitches: Mapping[int, int] | None = None,
     ) -> None:
+        self._pitches = pitches or {}
         self._table, self._graph = table, graph
         self._inputs, self._targets, self._donors = inputs, targets, donors
         self._steady = set(steady)
@@ -55,7 +60,8 @@ class _Block:
                     self._memory[id(self._graph.inputs[position])] = donor
             kind = stage.nodes[0].definition if len(stage.nodes) == 1 else None
             if kind is LOOP:
-                self._add_loop(stage.nodes[0], stage)
+                if not self._add_lanes(stage.nodes[0], stage):
+                    self._add_loop(stage.nodes[0], stage)
             elif kind is BRANCH:
                 self._add_branch(stage.nodes[0], stage)
             elif stage.nodes:
@@ -142,6 +148,41 @@ class _Block:
             table.aim(jump, len(table))
             jump = skip
 
+    def _add_lanes(self, node: Node, stage: Stage) -> bool:
+        """Whether the loop's batch could be divided among the threads."""
+        table, loop = self._table, Loop(node)
+        lanes = Lanes.of(loop) if table.threads > 1 else None
+        height = lanes and lane_height(loop, lanes.batch, table.threads)
+        if lanes is None or height is None:
+            return False
+        sources = [(source, lanes.row_of(source)) for source in lanes.sources]
+        inputs = [
+            self._place(stage.inputs[source.value] if isinstance(source.value, int) else row)
+            for source, row in sources
+        ]
+        outputs = [self._new(tensor) for tensor in stage.outputs]
+        steady = [
+            p for p, (each, _) in enumerate(sources) if not each.is_divided and not each.is_scanned
+        ]
+        pitches = [byte_size(row) for row in (*(row for _, row in sources), *loop.body.outputs)]
+        strides = [pitch // lanes.batch for pitch in pitches]
+        for position, (source, _) in enumerate(sources):
+            strides[position] *= source.is_divided
+        plans, slots, all_strides = [], [], []
+        with table.prepared():
+            for rows in filter(None, (height, lanes.batch % height)):
+                graph = lanes.graph(rows)
+                by_id = dict(zip(map(id, graph.inputs + graph.outputs), pitches, strict=True))
+                plans.append(plan := _plan(graph, {}, table.target, 1, steady, by_id))
+                given = [table.derive(each, inputs) for each in plan.derived]
+                given += map(table.constant, plan.constants)
+                slots += *inputs, *given, *outputs
+                all_strides.append(
+                    strides[: len(inputs)] + [0] * len(given) + strides[len(inputs) :]
+                )
+            table.run(lanes_plan(loop, lanes.batch, height, plans, all_strides), slots)
+        return True
+
     def _carried_memory(self, tensor: SymbolicTensor) -> Memory:
         if self._is_spare(tensor):
             return self._memory.pop(id(tensor))
@@ -155,7 +196,10 @@ class _Block:
         fixed = [self._place(tensor) for tensor in stage.inputs[scanned_end:]]
         tables = [self._place(tensor) for tensor in stage.inputs[count:scanned_end]]
         tables += [self._new(tensor) for tensor in stage.outputs[count:]]
-        strides = [byte_size(t) for t in (*(each.inside for each in loop.scanned), *loop.stacked)]
+        strides = [
+            self._pitches.get(id(tensor), byte_size(tensor) // loop.steps)
+            for tensor in (*node.inputs[count:scanned_end], *stage.outputs[count:])
+        ]
         # A step reads one of a carried value's two buffers and writes the other.
         buffers = [self._carried_memory(tensor) for tensor in stage.inputs[:count]]
         buffers += [table.allocate(byte_size(tensor)) for tensor in stage.inputs[:count]]
@@ -206,10 +250,21 @@ def plan_segment(
     # A lone write of a row has nothing to gain.
     if not any(is_control(n) or is_cut(n.inputs[0].op) for n in graph.nodes if is_cut(n)):
         return make_plan(graph, updates, target, threads, steady)
+    return _plan(graph, updates, target, threads, steady)
+
+
+def _plan(
+    graph: Graph,
+    updates: Mapping[int, int],
+    target: Target,
+    threads: int,
+    steady: Collection[int],
+    pitches: Mapping[int, int] | None = None,
+) -> Plan:
     table = Table(target, threads, len(graph.inputs), steady)
     targets = [table.imported_place() for _ in graph.outputs]
     steady_places = [table.inputs[position] for position in steady]
-    in_place = _Block(table, graph, table.inputs, targets, updates, steady_places).add(
+    in_place = _Block(table, graph, table.inputs, targets, updates, steady_places, pitches).add(
         donates_last=True
     )
     results = [

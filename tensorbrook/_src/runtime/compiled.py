@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from tensorbrook._src.compiler.plan import Plan
 from tensorbrook._src.core import dtypes
 from tensorbrook._src.core.facts import Array
 from tensorbrook._src.graph.graph import Callee, Graph, Node
@@ -21,6 +22,16 @@ _SMALLEST_DEFERRED = 3
 def _op_count(node: Node) -> int:
     inner = (each for block in node.callees() for each in block.graph.nodes if is_computed(each))
     return 1 + sum(map(_op_count, inner))
+
+
+def _kernel_lines(plan: Plan, indent: str) -> Iterator[str]:
+    for step, summary in zip(plan.steps, plan.summaries, strict=True):
+        if step.tables:
+            yield f"{indent}{summary.kernel}, each:"
+            depth = len(summary.kernel) - len(summary.kernel.lstrip())
+            yield from _kernel_lines(step.tables[0], indent + " " * (depth + 2))
+        elif summary.kernel:
+            yield f"{indent}{summary}"
 
 
 class Compiled:
@@ -68,7 +79,7 @@ class Compiled:
             f"native: {node_count} ops in {kernels} kernel(s), {plan.arena:,} bytes of "
             f"arena, {len(plan.overwritten)} variable(s) updated in place"
         )
-        self._report += [f"  {summary}" for summary in plan.summaries if summary.kernel]
+        self._report += _kernel_lines(plan, "  ")
         if plan.derived:
             self._report.append(f"  and {len(plan.derived)} value(s) kept until a weight changes")
 

@@ -10,6 +10,7 @@ import numpy as np
 from tensorbrook._src.compiler.cpu import llvm
 from tensorbrook._src.compiler.cpu.executor import StepWord
 from tensorbrook._src.compiler.cpu.ir import KERNEL_NAME
+from tensorbrook._src.compiler.cpu.lane_kernel import LaneWord
 from tensorbrook._src.compiler.cpu.steps import Kernel
 from tensorbrook._src.compiler.plan import Plan
 from tensorbrook._src.core import errors, profiling
@@ -52,11 +53,16 @@ class Linked:
         self.threads = threads if any(step.tasks > 1 for step in plan.steps) else 1
         self.arena_bytes = plan.arena + self.threads * plan.scratch
         self._code: dict[Kernel, llvm.LoadedCode] = {}
+        self._inner: list[Linked] = []
         words = [len(plan.steps), plan.arena, plan.scratch, 0]
         for step in plan.steps:
             own = step.words
             if step.follower is not None:
                 own = [self._address(step.follower), *own[1:]]
+            if step.tables:
+                self._inner += (inner := [Linked(each, 1) for each in step.tables])
+                addresses = inner[0]._table_address, inner[-1]._table_address
+                own = [native_code.executor().run, *addresses, *own[LaneWord.FIRST_SLOT :]]
             words += StepWord.SIZE + len(own), self._address(step.kernel), step.tasks
             words += step.rows, step.columns, step.row_block, step.column_block, *own
         self._table = np.array(words, np.int64)

@@ -55,6 +55,7 @@ class Executor(NamedTuple):
 
     run_arrays: Any
     start_pool: Any
+    run: int  # Its address, for native callers.
 
 
 @functools.cache
@@ -64,4 +65,8 @@ def executor() -> Executor:
     pointer, word = ctypes.c_void_p, ctypes.c_int64
     run_arrays = ctypes.CFUNCTYPE(word, pointer, ctypes.py_object, word, pointer, word)
     start_pool = ctypes.CFUNCTYPE(None, pointer, word)
-    return Executor(run_arrays(code.address("run_arrays")), start_pool(code.address("start_pool")))
+    return Executor(
+        run_arrays(code.address("run_arrays")),
+        start_pool(code.address("start_pool")),
+        code.address("run"),
+    )

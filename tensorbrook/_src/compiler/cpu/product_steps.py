@@ -98,6 +98,8 @@ def product_step(group: Group, locate: Locate, target: Target, threads: int) -> 
     scratch += round_up(PACKED_A_STRIPS * STRIP_ROWS * depth_block * size, CACHE_LINE) * packs_a
 
     band_rows = STRIP_ROWS * max(BAND_BYTES // (STRIP_ROWS * block_columns * size), 1)
+    if STRIP_ROWS < rows <= STRIP_ROWS + 2 and not packs_a:
+        band_rows = STRIP_ROWS // 2 + 1  # A strip of two rows would take as long as one of four.
     held_rows = band_rows if depth_block == depth else min(row_block, rows)
     c_offset = scratch * (not group.stores_anchor)
     scratch += round_up(held_rows * block_columns * size, CACHE_LINE) * (not group.stores_anchor)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from tensorbrook._src.compiler.cpu.loop_kernel import scratch_bytes
 from tensorbrook._src.compiler.cpu.target import Target
@@ -40,6 +40,8 @@ class Step(NamedTuple):
     scratch: int  # Bytes for each thread.
     # The loop that follows an anchor. Its address goes in the first word.
     follower: LoopKernel | None = None
+    # The plans that the kernel of a lane runs.
+    tables: tuple[Any, ...] = ()
 
     @property
     def tasks(self) -> int:

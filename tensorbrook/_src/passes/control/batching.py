@@ -19,7 +19,7 @@ LARGEST_STACK = 128 << 20
 _MOST_ROWS = 256
 
 RESHAPES = ("Reshape", "ExpandDims", "Squeeze")
-_REDUCTIONS = ("Sum", "Mean", "Max", "Min", "Prod", "All", "Any")
+REDUCTIONS = ("Sum", "Mean", "Max", "Min", "Prod", "All", "Any")
 
 
 class _Batch:
@@ -87,7 +87,7 @@ def _strided_slice(batch: _Batch) -> Tensor:
 # For ops of which only the first input varies, and the others are constants.
 _OF_FIRST: dict[str, Callable[[_Batch], Tensor]] = {
     **dict.fromkeys(RESHAPES, lambda b: rows.reshaped(b.inputs[0], b.shape)),
-    **dict.fromkeys(_REDUCTIONS, lambda b: b.again(b.inputs[0], b.axes(1))),
+    **dict.fromkeys(REDUCTIONS, lambda b: b.again(b.inputs[0], b.axes(1))),
     "Transpose": lambda b: b.again(
         b.inputs[0], b.constant(1, lambda order: [0, *(order % len(order) + 1)])
     ),
