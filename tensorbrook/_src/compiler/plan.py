@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from tensorbrook._src.compiler.cpu.product_steps import pack_step, product_step
-from tensorbrook._src.compiler.cpu.steps import Step, loop_step, round_up
+from tensorbrook._src.compiler.cpu.steps import Setting, Step, loop_step, round_up
 from tensorbrook._src.compiler.cpu.target import Target
 from tensorbrook._src.compiler.cpu.window_steps import (
     window_step,
@@ -26,6 +26,7 @@ from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Array
 from tensorbrook._src.graph.graph import Graph
 
+_FEWEST_WEIGHTS = 2048  # That are worth fetching a step ahead.
 _ANCHOR_STEPS = {
     Kind.MATMUL: product_step,
     Kind.PACK: pack_step,
@@ -142,8 +143,10 @@ def _plan(
         return slot, None if shapes[slot] == view.shape else view.shape
 
     groups = [group for group in groups if not is_idle(group)]
-    makers = (_ANCHOR_STEPS[each.anchor.kind] if each.anchor else loop_step for each in groups)
-    steps = [make(each, locate, target, threads) for make, each in zip(makers, groups, strict=True)]
+    steps = []
+    for group, weights in zip(groups, _next_weights(groups, slots), strict=True):
+        make_step = _ANCHOR_STEPS[group.anchor.kind] if group.anchor else loop_step
+        steps.append(make_step(group, Setting(locate, target, threads, weights)))
     return Plan(
         steps,
         list(map(summarize, groups)),
@@ -155,6 +158,16 @@ def _plan(
         [result(view) for view in program.results],
         sorted(old.param for old in in_place.values()),
     )
+
+
+def _next_weights(groups: list[Group], outside: Collection[Primitive]) -> list[View | None]:
+    found: list[View | None] = [None]
+    for group in reversed(groups):
+        steady = [v for v in group.reads() if v.source.is_steady and v.source in outside]
+        whole = [view for view in steady if _FEWEST_WEIGHTS <= view.source.size <= view.size]
+        is_product = group.anchor is None or group.anchor.kind is not Kind.WINDOW
+        found.append(whole[-1] if whole and is_product else found[-1])
+    return found[-2::-1]
 
 
 def _addressed_constants(groups: list[Group]) -> set[Primitive]:

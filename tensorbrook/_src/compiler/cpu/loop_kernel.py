@@ -203,6 +203,8 @@ class _Emitter:
             wide = 4 * lanes // len(reductions[:2])
             is_long = any(each.op == "store_part" for each in self.instructions)
             lanes = wide if is_long else max(lanes, min(wide, self.kernel.column_multiple))
+        elif is_light and len(sweep.body) <= _SHORT_SWEEP and lanes > 1:
+            lanes = max(lanes, min(2 * lanes, self.kernel.column_multiple))  # Half the counting.
         shared = {
             i: self.per_row[i].splat(lanes)
             for index in sweep.body

@@ -47,6 +47,15 @@ class Stream(NamedTuple):
     rows: Walk
 
 
+class Upcoming(NamedTuple):
+    """The weights of a later step, which the strips fetch when they have no block of B to fetch."""
+
+    place: Place
+    span: Any  # After so many elements they start again.
+    step: Any
+    column_stride: Any
+
+
 class MatmulWords(NamedTuple):
     follower: Follower
     a: Place
@@ -68,11 +77,12 @@ class MatmulWords(NamedTuple):
     c_offset: Any  # The same, for a C that only the follower needs.
     c_stride: Any
     band_rows: Any  # How many go to the follower at a time.
-    # What each tile fetches of the next block of B: how many lines, how far apart, and how much
-    # further on than the tile of the strip before.
-    ahead_lines: Any
-    ahead_line_stride: Any
+    # How the first so many rows of a task fetch the next block of B: a tile's `ahead_step`, and how
+    # much further on it starts than the tile of the strip before.
+    ahead_rows: Any
+    ahead_step: Any
     ahead_strip_stride: Any
+    upcoming: Upcoming
     streams: Table
     stream_count: Any
 
@@ -173,9 +183,6 @@ class _Emitter(StripEmitter):
                 step=packs.select(STRIP_ROWS, w.a_depth.stride),
                 panel_stride=w.panel_stride,
                 c_stride=w.c_stride,
-                ahead_lines=w.ahead_lines,
-                ahead_line_stride=block.has_next.select(w.ahead_line_stride, 0),
-                ahead_column_stride=block.has_next.select(w.b_column_stride, 0),
                 stream_count=finishes.select(w.stream_count, 0),
             )
             for top in code.range(block.top, block.bottom, chunk):
@@ -189,18 +196,20 @@ class _Emitter(StripEmitter):
                     for row in code.range(band, end, STRIP_ROWS):
                         rows = (end - row).at_most(STRIP_ROWS)
                         self._aim_streams(w, block, common, row)
+                        fetches = block.has_next & (row - block.top < w.ahead_rows)
                         strip = common._replace(
                             a=packs.select(self.at(packed_a, (row - top) * block.depth), block.a),
                             c=self.at(origin, row * w.c_stride + block.first_column),
-                            ahead=ahead.get(),
+                            ahead=fetches.select(ahead.get(), self._upcoming(w, block, row)),
+ ahead_step=fetches.select(w.ahead_step, w.upcoming.step),
+ ahead_column_stride=fetches.select(w.b_column_stride, w.upcoming.column_stride),
                             rows=rows,
                         )
                         offsets = w.a_rows.offsets(row - block.base, rows, STRIP_ROWS)
                         self.multiply_strip(
                             strip, [packs.select(*pair) for pair in enumerate(offsets)]
                         )
-                        further = block.has_next.select(w.ahead_strip_stride, 0)
-                        ahead.set(self.at(ahead.get(), further))
+                        ahead.set(self.at(ahead.get(), w.ahead_strip_stride))
                     with code.when(follows):
                         bounds = band, end, block.first_column, block.first_column + block.columns
                         w.follower.run(block.slots, scratch, origin, w.c_stride, *bounds)
@@ -211,6 +220,10 @@ class _Emitter(StripEmitter):
         before = first_held * w.c_stride + block.first_column
         held = self.at(block.scratch.offset(I8, w.c_offset), -before)
         return (w.c_offset > 0).select(held, w.c.address(block.slots))  # type: ignore[no-any-return]
+
+    def _upcoming(self, w: MatmulWords, block: _Block, row: Value) -> Value:
+        position = (row // STRIP_ROWS * w.columns + block.first_column) * w.upcoming.column_stride
+        return self.at(w.upcoming.place.address(block.slots), position % w.upcoming.span)
 
     def _aim_streams(self, w: MatmulWords, block: _Block, strip: Strip, row: Value) -> None:
         for number in self.code.range(0, strip.stream_count):
@@ -252,7 +265,7 @@ class _Emitter(StripEmitter):
                     )
                     block = _Block(
                         *(words, slots, scratch, a, is_packed.select(corner, packed_b)),
-                        *(has_next.select(next_b, scratch), has_next),
+                        *(next_b, has_next),
                         *(base, top, bottom, first_column, columns, k, depth),
                     )
                     code.call(VOID, "block", *block)

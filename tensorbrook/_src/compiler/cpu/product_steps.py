@@ -14,10 +14,11 @@ from tensorbrook._src.compiler.cpu.matmul_kernel import (
     MatmulKernel,
     MatmulWords,
     Stream,
+    Upcoming,
 )
 from tensorbrook._src.compiler.cpu.packing import PackKernel, PackWords
-from tensorbrook._src.compiler.cpu.steps import Step, ceil_div, round_up, task_count
-from tensorbrook._src.compiler.cpu.strips import CACHE_LINE, STRIP_ROWS, panel_width
+from tensorbrook._src.compiler.cpu.steps import Setting, Step, ceil_div, round_up, task_count
+from tensorbrook._src.compiler.cpu.strips import CACHE_LINE, STRIP_ROWS, UNROLL, panel_width
 from tensorbrook._src.compiler.cpu.target import Target
 from tensorbrook._src.compiler.cpu.words import Place, Walk, encode
 from tensorbrook._src.compiler.fusion import Group
@@ -29,15 +30,16 @@ _TASKS_PER_THREAD = 4
 
 # A block of B takes about half of a common second-level cache, a strip of A little of the first.
 _DEPTH_BLOCK_BYTES = 1280
-_PACKED_DEPTH_BLOCK_BYTES = 2048
+_PACKED_DEPTH_BLOCK_BYTES = 4096
 _B_BLOCK_BYTES = 256 * 1024
 _PACKED_B_BLOCK_BYTES = 128 * 1024
 # What the follower gets at a time stays in the first-level cache, and yet repays the call.
-BAND_BYTES = 4 * 1024
+BAND_BYTES = 10 * 1024
 # The most of C that a task holds in scratch memory, between blocks of depth.
 _HELD_C_BYTES = 512 * 1024
 # A transposed A that spans less than this is read where it is.
 _SMALL_MATRIX_BYTES = 16 * 1024
+_MOST_UPCOMING_BYTES = 1024 * 1024
 # Smaller arrays are likely to be in cache, and are not fetched ahead.
 _SMALLEST_STREAM_BYTES = 32 * 1024
 # The cost of packing or fetching an element of B, and of reading or packing one of A, in
@@ -46,7 +48,8 @@ _PACK_B_COST, _FETCH_B_COST, _READ_A_COST, _PACK_A_COST = 8, 4, 4, 12
 # The same for ending a row, and for each cache line that two threads write to.
 _ROW_END_COST, _SHARED_LINE_COST = 12, 16
 # The part of one task for which, at the end of a step, the other threads wait.
-STRAGGLING = 0.2
+STRAGGLING = 0.5
+_TASK_COST = 20_000
 
 
 class _Shape(NamedTuple):
@@ -73,7 +76,8 @@ def _shape(product: Primitive, a_depth: Walk, target: Target) -> _Shape:
     return _Shape(matrices, height, depth, columns, size, width, depth_block, packs_a, b_is_packed)
 
 
-def product_step(group: Group, locate: Locate, target: Target, threads: int) -> Step:
+def product_step(group: Group, setting: Setting) -> Step:
+    locate, target, threads, _ = setting
     product = group.anchor
     assert product is not None
     (a, b), (batch, row_axes, _) = product.operands, product.param
@@ -123,6 +127,7 @@ def product_step(group: Group, locate: Locate, target: Target, threads: int) -> 
         *(rows, columns, depth, depth_block, panel_stride),
         *(packed_a_offset, c_offset, c_stride, band_rows),
         *_ahead(shape, b_strides, max(min(row_block, rows) // STRIP_ROWS, 1)),
+        _upcoming(shape, setting),
         streams,
         len(streams),
     )
@@ -134,14 +139,29 @@ def product_step(group: Group, locate: Locate, target: Target, threads: int) -> 
 
 def _ahead(shape: _Shape, b_strides: tuple[int, ...], strips: int) -> tuple[int, int, int]:
     """Shares the next block of B out among a task's strips."""
-    line, (depth_stride, column_stride) = CACHE_LINE // shape.size, b_strides
+    depth_stride, column_stride = b_strides
+    turns = max(shape.depth_block // UNROLL, 1)
     if shape.b_is_packed:
-        lines = ceil_div(shape.depth_block * shape.width, line * strips)
-        return lines, line, lines * line
-    if column_stride == 1 and depth_stride > 0:
-        lines = ceil_div(shape.depth_block, strips)
-        return lines, depth_stride, lines * depth_stride
-    return (shape.width, column_stride, line) if depth_stride == 1 else (1, 0, 0)
+        step = ceil_div(UNROLL * shape.width, strips)
+        return strips * STRIP_ROWS, step, turns * step
+    if column_stride == 1:
+        return UNROLL * STRIP_ROWS, depth_stride, turns * depth_stride
+    return (shape.width * STRIP_ROWS, UNROLL, column_stride) if depth_stride == 1 else (0, 0, 0)
+
+
+def _upcoming(shape: _Shape, setting: Setting) -> Upcoming:
+    """A short step would spend much of its time waiting for its first look at its weights."""
+    weights = setting.next_weights
+    turns, panels = shape.depth_block // UNROLL, ceil_div(shape.columns, shape.width)
+    if weights is not None and turns:
+        size = min(weights.source.size * weights.dtype.size, _MOST_UPCOMING_BYTES) // shape.size
+        strips = ceil_div(shape.matrices * shape.rows, STRIP_ROWS)
+        step = ceil_div(size * setting.threads, strips * panels * turns)
+        step = min(step, CACHE_LINE // shape.size, size // (2 * panels * turns))
+        span = size - step * turns * panels
+        place = Place(*setting.locate(weights.source))
+        return Upcoming(place, span, step, step * turns // shape.width)
+    return Upcoming(Place(0, 0), 1, 0, 0)
 
 
 def _streams(group: Group, locate: Locate) -> list[Stream]:
@@ -179,7 +199,7 @@ def _blocks(group: Group, shape: _Shape, threads: int) -> tuple[int, int]:
     widest = max(b_block // (depth_block * size) // width, 1) * width
     counts = [1] if group.has_rows() else [ceil_div(columns, widest) - 1 + n for n in splits]
     column_blocks = {round_up(ceil_div(columns, count), width) for count in counts}
-    finer = range(1, min(2 * splits[-1], most_tasks) + 1)
+    finer = {min(n, most_tasks) for n in (*splits, *(n * splits[-1] for n in (2, 3, 4)))}
     if matrices >= 2 * threads:
         row_blocks = {rows * ceil_div(matrices, n) for n in finer}
     else:
@@ -199,18 +219,21 @@ def _blocks(group: Group, shape: _Shape, threads: int) -> tuple[int, int]:
     def duration(blocks: tuple[int, int]) -> float:
         tall, wide = blocks
         down, across = ceil_div(matrices * rows, tall), ceil_div(columns, wide)
-        rounds = ceil_div(down * across, threads)
-        task = tall * (wide + row_cost + cut_cost * (across > 1))
+        work = matrices * rows * (columns + across * (row_cost + cut_cost * (across > 1)))
+        task = work / (down * across)
         # With one block of depth, tasks that follow each other share their block of B.
-        packings = ceil_div(across * matrices, threads) if depth <= depth_block else rounds
+        blocks_of_b = across * matrices if depth <= depth_block else down * across
+        packing = ceil_div(blocks_of_b, threads) * b_cost * wide
         # Cores run unevenly, so the others wait for part of the last task.
-        return (rounds + STRAGGLING * (threads > 1)) * task + packings * b_cost * wide
+        shared = max(work / threads + STRAGGLING * task, ceil_div(down * across, threads) * task)
+        return (shared if threads > 1 else work) + packing + down * across * _TASK_COST / depth
 
     choices = itertools.product(sorted(row_blocks), sorted(column_blocks))
     return min(itertools.starmap(bounded, choices), key=duration)
 
 
-def pack_step(group: Group, locate: Locate, target: Target, threads: int) -> Step:
+def pack_step(group: Group, setting: Setting) -> Step:
+    locate, target, threads, _ = setting
     (b,), packed = group.root.operands, group.root
     *batch, depth, columns = b.shape
     rows, width = math.prod(batch) * depth, panel_width(b.dtype, target)

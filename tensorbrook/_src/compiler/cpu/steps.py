@@ -9,7 +9,7 @@ from tensorbrook._src.compiler.cpu.loop_kernel import scratch_bytes
 from tensorbrook._src.compiler.cpu.target import Target
 from tensorbrook._src.compiler.fusion import CHEAP_OPS, Group, is_split_reduction, iterated
 from tensorbrook._src.compiler.loops import STRIDED, Access, Locate, LoopKernel, to_loop
-from tensorbrook._src.compiler.primitives import Kind
+from tensorbrook._src.compiler.primitives import Kind, View
 
 # Work is counted in simple operations on one element. Less than this is not worth handing over.
 _SMALLEST_TASK = 60_000
@@ -26,6 +26,15 @@ class AnchorKernel(Protocol):
 
 
 Kernel = LoopKernel | AnchorKernel
+
+
+class Setting(NamedTuple):
+    """What a step is planned for."""
+
+    locate: Locate
+    target: Target
+    threads: int
+    next_weights: View | None  # The steady operand of the next step that has a large one.
 
 
 class Step(NamedTuple):
@@ -62,11 +71,11 @@ def task_count(work: int, threads: int) -> int:
     return max(tasks - tasks % threads if tasks > threads > 1 else tasks * (threads > 1), 1)
 
 
-def loop_step(group: Group, locate: Locate, target: Target, threads: int) -> Step:
+def loop_step(group: Group, setting: Setting) -> Step:
     *row_axes, columns = extents = group.layout.extents()
-    kernel, words = to_loop(group, locate, extents)
+    kernel, words = to_loop(group, setting.locate, extents)
     rows = math.prod(row_axes)
-    blocks = _loop_blocks(group, kernel, rows, columns, threads)
+    blocks = _loop_blocks(group, kernel, rows, columns, setting.threads)
     return Step(kernel, words, rows, columns, *blocks, scratch_bytes(kernel, columns))
 
 

@@ -17,7 +17,7 @@ from tensorbrook._src.core.dtypes import DType
 STRIP_ROWS = 6
 CACHE_LINE = 64
 _HEIGHTS = (2, 4, STRIP_ROWS)
-_UNROLL = 4
+UNROLL = 4
 
 
 class Strip(NamedTuple):
@@ -41,8 +41,7 @@ class Strip(NamedTuple):
     step: Value  # In A, within a run.
     panel_stride: Value
     c_stride: Value
-    ahead_lines: Value
-    ahead_line_stride: Value
+    ahead_step: Value  # For each `UNROLL` steps of depth.
     ahead_column_stride: Value
     stream_count: Value
 
@@ -122,54 +121,68 @@ class StripEmitter(VectorEmitter):
         panel = Variable(self.at(strip.panels, self.panel_column(column, strip.panel_stride)))
         cursor = Variable(strip.a)
         ahead = Variable(self.at(strip.ahead, column * strip.ahead_column_stride))
-        last_ahead = self.at(ahead.get(), (strip.ahead_lines - 1) * strip.ahead_line_stride)
 
-        def multiply(steps: int) -> None:
-            start = panel.get()
-            panel.set(self.at(start, steps * width).opaque())
+        def multiply(steps: int, a_step: Value | int) -> None:
+            start, position = panel.get(), cursor.get()
             for step in range(steps):
                 places = (self.at(start, step * width + v * lanes) for v in range(vectors))
                 right = [place.load(self.vector) for place in places]
-                # Otherwise LLVM keeps an offset for each row of each step, and spills them.
-                position = cursor.get()
-                cursor.set(self.at(position, strip.step).opaque())
                 for row, totals in zip(a_rows, sums, strict=True):
                     left = self.at(position, row).load(self.scalar).splat(lanes)
                     for total, vector in zip(totals, right, strict=True):
                         total.set(left.multiply_add(vector, total.get()))
+                position = self.at(position, a_step)
+                # Otherwise LLVM keeps an offset for each row of each step, and spills them.
+                if step == steps - 1 or isinstance(a_step, Value):
+                    position = position.opaque()
+            cursor.set(position)
+            panel.set(self.at(start, steps * width).opaque())
+
+        def repeat(count: Value, steps: int, a_step: Value | int) -> None:
+            """Every instruction counts here, above all when the core has a second thread."""
+            end = self.at(panel.get(), count * width)
+            with code.when(count > 0), code.forever() as leave_if:
+                if steps > 1:
+                    ahead.get().prefetch()
+                    ahead.set(self.at(ahead.get(), strip.ahead_step).opaque())
+                multiply(steps, a_step)
+                leave_if(panel.get().equals(end))
 
         entry, skipped, left = map(Variable, (strip.run_starts, strip.skipped, strip.depth))
         with code.forever() as leave_if:
             count = (strip.run - skipped.get()).at_most(left.get())
             cursor.set(self.at(strip.a, entry.get().load(I64) + skipped.get() * strip.step))
-            if height == STRIP_ROWS and not is_last:
-                for _ in code.range(0, count // _UNROLL):
-                    ahead.get().prefetch()
-                    ahead.set(self.at(ahead.get(), strip.ahead_line_stride).at_most(last_ahead))
-                    multiply(_UNROLL)
-                for _ in code.range(0, count % _UNROLL):
-                    multiply(1)
-            else:
-                for _ in code.range(0, count):
-                    multiply(1)
+            rest = count
+            if height == STRIP_ROWS:
+                is_unit, rest = strip.step.equals(1), count % UNROLL
+                repeat(is_unit.select(count - rest, 0), UNROLL, 1)
+                repeat(is_unit.select(0, count - rest), UNROLL, strip.step)
+            repeat(rest, 1, strip.step)
             left.set(left.get() - count)
             leave_if(left.get().equals(0))
             entry.set(entry.get().offset(I8, 8))
             skipped.set(code.index(0))
 
-        masks: list[Value | None] = [None] * vectors
-        if is_last:
-            masks[-1] = code.first_lanes(strip.columns - column - (vectors - 1) * lanes, lanes)
         # A missing last row is stood in for by the one before, which stores the same values.
         picks = [*map(code.index, range(height - 1)), strip.rows - 1]
         corner = self.at(strip.c, column).opaque()
-        cells = [
-            (total, self.at(corner, row * strip.c_stride + v * lanes), masks[v])
-            for totals, row in zip(sums, picks, strict=True)
-            for v, total in enumerate(totals)
-        ]
-        with code.when(strip.adds):
-            for total, address, mask in cells:
-                total.set(total.get() + address.load(self.vector, mask))
-        for total, address, mask in cells:
-            address.store(total.get(), mask)
+
+        def finish(vectors: range, mask: Value | None) -> None:
+            cells = [
+                (totals[v], self.at(corner, row * strip.c_stride + v * lanes))
+                for totals, row in zip(sums, picks, strict=True)
+                for v in vectors
+            ]
+            with code.when(strip.adds):
+                for total, address in cells:
+                    total.set(total.get() + address.load(self.vector, mask))
+            for total, address in cells:
+                address.store(total.get(), mask)
+
+        finish(range(vectors - is_last), None)
+        if is_last:  # Masked stores are slow on some processors.
+            real, last = strip.columns - column - (vectors - 1) * lanes, range(vectors - 1, vectors)
+            with code.when(real >= lanes):
+                finish(last, None)
+            with code.when(real < lanes):
+                finish(last, code.first_lanes(real, lanes))

@@ -7,9 +7,8 @@ import math
 
 from tensorbrook._src.compiler.cpu.follower import plan_follower
 from tensorbrook._src.compiler.cpu.product_steps import BAND_BYTES, STRAGGLING
-from tensorbrook._src.compiler.cpu.steps import Step, ceil_div, round_up, task_count
+from tensorbrook._src.compiler.cpu.steps import Setting, Step, ceil_div, round_up, task_count
 from tensorbrook._src.compiler.cpu.strips import CACHE_LINE, STRIP_ROWS, panel_width
-from tensorbrook._src.compiler.cpu.target import Target
 from tensorbrook._src.compiler.cpu.window_kernel import BAND_OFFSET, WindowKernel, WindowWords
 from tensorbrook._src.compiler.cpu.winograd_kernel import (
     TILES_PER_BAND,
@@ -22,7 +21,6 @@ from tensorbrook._src.compiler.cpu.winograd_kernel import (
 )
 from tensorbrook._src.compiler.cpu.words import Place, Walk, encode, offsets_along
 from tensorbrook._src.compiler.fusion import Group
-from tensorbrook._src.compiler.loops import Locate
 from tensorbrook._src.compiler.primitives import Tiles, View
 from tensorbrook._src.compiler.winograd import TAPS
 
@@ -36,7 +34,8 @@ _FEWEST_TILES = 24
 _TRANSFORM_COST, _FETCH_COST = 5, 3
 
 
-def window_step(group: Group, locate: Locate, target: Target, threads: int) -> Step:
+def window_step(group: Group, setting: Setting) -> Step:
+    locate, threads = setting.locate, setting.threads
     window = group.anchor
     assert window is not None
     x, weights = window.operands[0], window.operands[-1]
@@ -47,7 +46,7 @@ def window_step(group: Group, locate: Locate, target: Target, threads: int) -> S
     x_taps = offsets_along(extents, x.strides[first_tap:-1])
     weight_taps = offsets_along(extents, weights.strides[-1 - len(extents) : -1])
 
-    tasks = task_count(x.size, threads)
+    tasks = task_count(2 * x.size, threads)
     grain = rows if total_rows >= tasks * rows else STRIP_ROWS
     row_block = round_up(ceil_div(total_rows, tasks), grain)
     cuts = max(tasks // ceil_div(total_rows, row_block), ceil_div(columns, _WIDEST_WINDOW_BAND))
@@ -117,7 +116,8 @@ def _winograd_blocks(planes: _Planes, chunk: int, may_cut: bool, threads: int) -
     return min(itertools.product(sorted(row_blocks), sorted(column_blocks)), key=duration)
 
 
-def winograd_step(group: Group, locate: Locate, target: Target, threads: int) -> Step:
+def winograd_step(group: Group, setting: Setting) -> Step:
+    locate, threads = setting.locate, setting.threads
     anchor = group.anchor
     assert anchor is not None
     (x, weights), tiles, size = anchor.operands, anchor.param, anchor.dtype.size
@@ -138,10 +138,11 @@ def winograd_step(group: Group, locate: Locate, target: Target, threads: int) ->
     return Step(kernel, encode(words), *grid, follower.scratch, follower.kernel)
 
 
-def winograd_filter_step(group: Group, locate: Locate, target: Target, threads: int) -> Step:
+def winograd_filter_step(group: Group, setting: Setting) -> Step:
+    locate, threads = setting.locate, setting.threads
     anchor = group.root
     (x, grad), tiles = anchor.operands, anchor.param
-    planes, filters, width = _Planes(x, tiles), tiles.columns, panel_width(x.dtype, target)
+    planes, filters, width = _Planes(x, tiles), tiles.columns, panel_width(x.dtype, setting.target)
     cuts = ceil_div(threads, ceil_div(planes.count, tiles.part))
     column_block = round_up(ceil_div(filters, cuts), width)
     # Each block of tiles reads and writes all of the result, so it takes more than fit in cache.

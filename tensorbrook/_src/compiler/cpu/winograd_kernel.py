@@ -20,6 +20,7 @@ from tensorbrook._src.compiler.cpu.ir import I8, I32, I64, PTR, VOID, Value, Var
 from tensorbrook._src.compiler.cpu.strips import (
     CACHE_LINE,
     STRIP_ROWS,
+    UNROLL,
     Strip,
     StripEmitter,
     blank_strip,
@@ -255,7 +256,7 @@ class _ForwardEmitter(_Emitter):
         inputs, outputs = (scratch.offset(I8, each.scratch_offset) for each in (w.x, w.y))
         weights = w.weights.address(slots)
         whole_strips = (tiles // STRIP_ROWS).at_least(1)
-        lines = (channels * (self.width // self.line or 1) + whole_strips - 1) // whole_strips
+        step = (whole_strips + (UNROLL * self.width - 1)) // whole_strips
         next_column = (column + columns < w.tiling.filters).select(column + columns, 0)
         for place in code.range(0, places):
             panels = self.at(weights, place * w.weight_plane_stride + column * channels)
@@ -270,14 +271,13 @@ class _ForwardEmitter(_Emitter):
                     a=self.at(inputs, place * w.x.plane_stride + row * channels),
                     panels=panels,
                     c=self.at(outputs, place * w.y.plane_stride + row * w.chunk),
-                    ahead=self.at(following, row // STRIP_ROWS * lines * self.line),
+                    ahead=self.at(following, row // STRIP_ROWS * (channels // UNROLL) * step),
                     rows=rows,
                     columns=columns,
                     step=code.index(1),
                     panel_stride=channels * self.width,
                     c_stride=w.chunk,
-                    ahead_lines=lines,
-                    ahead_line_stride=code.index(self.line),
+                    ahead_step=step,
                     ahead_column_stride=channels,
                 )
                 picks = [(rows - 1).at_most(each) for each in range(STRIP_ROWS)]
