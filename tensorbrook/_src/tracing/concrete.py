@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tensorbrook._src.core import context, dispatch, errors, nest, shapes
-from tensorbrook._src.core.composite import CompositeTensor
+from tensorbrook._src.core.composite import CompositeTensor, TensorSpec
 from tensorbrook._src.core.context import local
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.tensor import EagerTensor, Tensor
@@ -46,11 +46,12 @@ def finish_graph(graph: Graph, result: Any) -> Any:
 
 def result_builder(structure: Any) -> Callable[[list[Tensor]], Any]:
     """A function that nests flat outputs as `structure` is nested."""
-    if isinstance(structure, Tensor):
+    single = Tensor | TensorSpec
+    if isinstance(structure, single):
         return lambda outputs: outputs[0]
-    if type(structure) in (tuple, list) and all(isinstance(item, Tensor) for item in structure):
+    if type(structure) in (tuple, list) and all(isinstance(item, single) for item in structure):
         return type(structure)
-    if type(structure) is dict and all(isinstance(item, Tensor) for item in structure.values()):
+    if type(structure) is dict and all(isinstance(item, single) for item in structure.values()):
         positions = nest.fill(structure, itertools.count()).items()
         return lambda outputs: {key: outputs[position] for key, position in positions}
     present = [leaf is not None for leaf in nest.flatten(structure, expand_composites=True)]
@@ -81,6 +82,8 @@ class ConcreteFunction:
         self._traced_with = traced_with
         # The same, with only those names on the specs that the user gave them.
         self.argument_types = traced_with
+        are_tensors = all(isinstance(spec, TensorSpec) for spec in traced_with.values())
+        self._tensor_keywords = list(traced_with) if are_tensors else []
         self._build_result = result_builder(structured_outputs)
         self._output_dtypes = [tensor.dtype for tensor in graph.outputs]
         self._captured_values = None
@@ -151,6 +154,10 @@ class ConcreteFunction:
         """Takes the arguments of the Python function, or else the graph's own flat tensors."""
         if not kwargs and self._fits_as_it_is(args):
             return self.call_leaves(args)  # type: ignore[arg-type]
+        if not args and len(kwargs) == len(self._tensor_keywords) > 0:  # As signatures are called.
+            leaves = [kwargs.get(name) for name in self._tensor_keywords]
+            if self._fits_as_it_is(leaves):
+                return self.call_leaves(leaves)
         try:
             leaves = self._structured_leaves(args, kwargs)
         except TypeError:

@@ -137,7 +137,7 @@ class _Emitter:
         with code.function("take_tasks", [PTR, I64]) as (pool, thread):
             threads, last_serial = pool.word(PoolWord.THREADS), Variable(code.index(0))
             for distance in code.range(0, threads):
-                owner = (thread + distance) % threads
+                owner, done = (thread + distance) % threads, Variable(code.index(0))
                 with code.forever() as leave_if:
                     leave_if(_observe(_share(pool, owner)) <= 0)
                     left = _atomic("sub", _share(pool, owner), 1)
@@ -153,7 +153,9 @@ class _Emitter:
                     status = code.call(I32, "run_task", step, slots, scratch, task)
                     with code.when(status.differs(0)):
                         _atomic("or", _field(pool, PoolWord.FAILED), 1)
-                    _atomic("add", _field(pool, PoolWord.DONE), 1)
+                    done.set(done.get() + 1)
+                with code.when(done.get() > 0):
+                    _atomic("add", _field(pool, PoolWord.DONE), done.get())
 
     def worker(self) -> None:
         code = self.code

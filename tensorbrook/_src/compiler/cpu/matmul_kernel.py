@@ -201,8 +201,10 @@ class _Emitter(StripEmitter):
                             a=packs.select(self.at(packed_a, (row - top) * block.depth), block.a),
                             c=self.at(origin, row * w.c_stride + block.first_column),
                             ahead=fetches.select(ahead.get(), self._upcoming(w, block, row)),
- ahead_step=fetches.select(w.ahead_step, w.upcoming.step),
- ahead_column_stride=fetches.select(w.b_column_stride, w.upcoming.column_stride),
+                            ahead_step=fetches.select(w.ahead_step, w.upcoming.step),
+                            ahead_column_stride=fetches.select(
+                                w.b_column_stride, w.upcoming.column_stride
+                            ),
                             rows=rows,
                         )
                         offsets = w.a_rows.offsets(row - block.base, rows, STRIP_ROWS)

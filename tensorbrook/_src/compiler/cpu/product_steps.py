@@ -47,9 +47,10 @@ _SMALLEST_STREAM_BYTES = 32 * 1024
 _PACK_B_COST, _FETCH_B_COST, _READ_A_COST, _PACK_A_COST = 8, 4, 4, 12
 # The same for ending a row, and for each cache line that two threads write to.
 _ROW_END_COST, _SHARED_LINE_COST = 12, 16
+_EXCHANGE_COST = 8
 # The part of one task for which, at the end of a step, the other threads wait.
 STRAGGLING = 0.5
-_TASK_COST = 20_000
+_TASK_COST = 10_000
 
 
 class _Shape(NamedTuple):
@@ -195,7 +196,8 @@ def _blocks(group: Group, shape: _Shape, threads: int) -> tuple[int, int]:
     threads = min(threads, most_tasks)
     splits = range(1, 1 + (min(most_tasks, threads * _TASKS_PER_THREAD) if threads > 1 else 1))
 
-    b_block = _PACKED_B_BLOCK_BYTES if b_is_packed else _B_BLOCK_BYTES
+    is_large = b_is_packed and depth * columns * size > _B_BLOCK_BYTES
+    b_block = _PACKED_B_BLOCK_BYTES if is_large else _B_BLOCK_BYTES
     widest = max(b_block // (depth_block * size) // width, 1) * width
     counts = [1] if group.has_rows() else [ceil_div(columns, widest) - 1 + n for n in splits]
     column_blocks = {round_up(ceil_div(columns, count), width) for count in counts}
@@ -214,12 +216,15 @@ def _blocks(group: Group, shape: _Shape, threads: int) -> tuple[int, int]:
     # A cut inside a cache line makes threads contend for it, in every array that is written.
     splits_lines = threads > 1 and columns * size % CACHE_LINE != 0
     cut_cost = _SHARED_LINE_COST * len(group.writes()) * splits_lines
+    # Steps before and after are mostly cut by rows, so other cuts move A and C between cores.
+    exchange_cost = _EXCHANGE_COST * (1 + columns / depth) * (threads > 1)
     b_cost = _FETCH_B_COST if b_is_packed else _PACK_B_COST
 
     def duration(blocks: tuple[int, int]) -> float:
         tall, wide = blocks
         down, across = ceil_div(matrices * rows, tall), ceil_div(columns, wide)
         work = matrices * rows * (columns + across * (row_cost + cut_cost * (across > 1)))
+        work += matrices * rows * exchange_cost * (across > 1)
         task = work / (down * across)
         # With one block of depth, tasks that follow each other share their block of B.
         blocks_of_b = across * matrices if depth <= depth_block else down * across

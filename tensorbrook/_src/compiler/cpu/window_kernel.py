@@ -1,7 +1,7 @@
 """Machine code for windows within each channel: depthwise convolution and pooling.
 
-There is one kernel for each op and dtype, for all shapes. A tile of a few positions by a few
-vectors of channels is held in registers while the taps go by.
+A tile of a few neighbouring positions by a vector or two of channels is held in registers while the
+taps go by. Along a row, each input is loaded once for all the positions whose windows hold it.
 """
 
 from __future__ import annotations
@@ -12,18 +12,20 @@ from typing import Any, NamedTuple
 from tensorbrook._src.compiler.cpu import ir, scalar_ops
 from tensorbrook._src.compiler.cpu.follower import Follower
 from tensorbrook._src.compiler.cpu.ir import I8, I32, I64, PTR, VOID, Value, Variable
-from tensorbrook._src.compiler.cpu.strips import CACHE_LINE, STRIP_ROWS, VectorEmitter
+from tensorbrook._src.compiler.cpu.strips import VectorEmitter
 from tensorbrook._src.compiler.cpu.target import Target
 from tensorbrook._src.compiler.cpu.words import Place, Table, Walk, decode
 from tensorbrook._src.core.dtypes import DType
-
-BAND_OFFSET = CACHE_LINE  # In scratch memory.
 
 
 @dataclass(frozen=True)
 class WindowKernel:
     op: str
     dtype: DType
+    positions: int  # In a tile.
+    # The taps that are done together. In units, they are one apart, and positions `step` apart.
+    taps: int
+    step: int
 
     def source(self, target: Target) -> str:
         return _Emitter(self, target).emit()
@@ -35,30 +37,31 @@ class WindowWords(NamedTuple):
     weights: Place
     x_batch: Walk
     weight_batch: Walk
-    x_rows: Walk
-    taps: Table  # For each, its offset in `x` and in the weights.
-    tap_count: Any
+    x_rows: Walk  # No run is shorter than a tile.
+    taps: Table  # For each group of taps, its offset in `x` and in the weights.
+    group_count: Any
+    unit: Any
+    weight_stride: Any  # Within a group.
     rows: Any
-    band_rows: Any  # How many go to the follower at a time.
+    band_rows: Any  # About how many go to the follower at a time.
     band_stride: Any
+    band_offset: Any  # In scratch memory, with room for a tile before the band and after it.
     ahead: Any  # From a position to the input that a later strip is the first to need.
 
 
 class _Strip(NamedTuple):
     x: Value
     weights: Value
-    taps: Value
     out: Value
-    tap_count: Value
     columns: Value
-    out_stride: Value
-    ahead: Value
 
 
 class _Emitter(VectorEmitter):
     def __init__(self, kernel: WindowKernel, target: Target) -> None:
         super().__init__(kernel.dtype, target)
-        self.op, self.dtype = kernel.op, kernel.dtype
+        self.kernel = kernel
+        held = kernel.positions * (2 if kernel.op in ("dot", "add") else 4) + kernel.taps
+        self.vectors = 2 if held < target.vector_registers else 1
 
     def emit(self) -> str:
         self._strip()
@@ -67,64 +70,87 @@ class _Emitter(VectorEmitter):
 
     def _strip(self) -> None:
         code, lanes = self.code, self.lanes
-        with code.function("strip", [*[PTR] * 4, *[I64] * (4 + STRIP_ROWS)]) as arguments:
-            strip, x_rows = _Strip(*arguments[:-STRIP_ROWS]), arguments[-STRIP_ROWS:]
-            vectors = 2 if self.op in ("dot", "add") else 1  # The others need more registers.
-            whole = strip.columns & -(vectors * lanes)
-            for column in code.range(0, whole, vectors * lanes):
-                self._tile(strip, x_rows, column, vectors, None)
-            for column in code.range(whole, strip.columns, lanes):
-                mask = code.first_lanes(strip.columns - column, lanes)
-                self._tile(strip, x_rows, column, 1, mask)
+        with code.function("strip", [*[PTR] * 4, I64]) as (words, *arguments):
+            w, strip, done = decode(WindowWords, words), _Strip(*arguments), code.index(0)
+            for vectors in range(self.vectors, 0, -1):
+                first, done = done, strip.columns & -(vectors * lanes)
+                for column in code.range(first, done, vectors * lanes):
+                    self._tile(w, strip, column, vectors, None)
+            with code.when(done < strip.columns):
+                self._tile(w, strip, done, 1, code.first_lanes(strip.columns - done, lanes))
 
     def _tile(
-        self, strip: _Strip, x_rows: list[Value], column: Value, vectors: int, mask: Value | None
+        self, w: WindowWords, strip: _Strip, column: Value, vectors: int, mask: Value | None
     ) -> None:
-        code, op, vector = self.code, self.op, self.vector
-        x, weights, out = (self.at(each, column) for each in (strip.x, strip.weights, strip.out))
-        ahead = self.at(x, strip.ahead).opaque()
-        for offset in x_rows:
-            self.at(ahead, offset).prefetch()
-        first = scalar_ops.identity_of("add" if op in ("dot", "add") else "max", self.dtype)
-        cells = [(row, v * self.lanes) for v in range(vectors) for row in range(STRIP_ROWS)]
+        code, kernel, vector = self.code, self.kernel, self.vector
+        first = scalar_ops.identity_of("max" if "max" in kernel.op else "add", kernel.dtype)
+        lanes = range(0, vectors * self.lanes, self.lanes)
+        cells = [(position, lane) for position in range(kernel.positions) for lane in lanes]
         totals = {cell: Variable(code.constant(vector, first)) for cell in cells}
         winners = {cell: Variable(code.constant(vector, 0)) for cell in cells}
-        for tap in code.range(0, strip.tap_count):
-            source = self.at(x, strip.taps.word(tap * 2)).opaque()
-            factors = self.at(weights, strip.taps.word(tap * 2 + 1))
-            for (row, lane), total in totals.items():
-                value = self.at(self.at(source, x_rows[row]), lane).load(vector, mask)
-                old = total.get()
-                if op == "dot":
-                    total.set(value.multiply_add(self.at(factors, lane).load(vector, mask), old))
-                elif op == "argmax":  # The first largest wins, and a NaN counts as the largest.
-                    wins = value.compare("ugt", old) & old.equals(old)
-                    number = tap.convert("sitofp", vector.element).splat(self.lanes)
-                    total.set(wins.select(value, old))
-                    winners[row, lane].set(wins.select(number, winners[row, lane].get()))
-                else:
-                    total.set(scalar_ops.emit(op, self.dtype, self.dtype, old, value))
-        for (row, lane), result in (winners if op == "argmax" else totals).items():
-            self.at(out, strip.out_stride * row + lane).store(result.get(), mask)
+        span = (kernel.positions - 1) * kernel.step + kernel.taps
+        ahead = self.at(strip.x, column + w.ahead)
+        for _ in range(kernel.positions * kernel.step):
+            ahead.prefetch()
+            ahead = self.at(ahead, w.unit).opaque()
+        for group in code.range(0, w.group_count):
+            weights = self.at(strip.weights, column + w.taps.word(group * 2 + 1))
+            for lane in lanes:
+                source = self.at(strip.x, column + w.taps.word(group * 2) + lane)
+                places = (self.at(weights, w.weight_stride * t + lane) for t in range(kernel.taps))
+                factors = [place.load(vector, mask) for place in places]
+                for unit in range(span):
+                    value = source.load(vector, mask)
+                    source = self.at(source, w.unit).opaque()
+                    for position in range(kernel.positions):
+                        if 0 <= (tap := unit - position * kernel.step) < kernel.taps:
+                            number, cell = group * kernel.taps + tap, (position, lane)
+                            self._combine(totals[cell], winners[cell], value, factors[tap], number)
+        out = self.at(strip.out, column)
+        for (_, lane), result in (winners if kernel.op == "argmax" else totals).items():
+            self.at(out, lane).store(result.get(), mask)
+            out = self.at(out, w.band_stride).opaque() if lane == lanes[-1] else out
+
+    def _combine(
+        self, total: Variable, winner: Variable, value: Value, weight: Value, tap: Value
+    ) -> None:
+        op, dtype, old = self.kernel.op, self.kernel.dtype, total.get()
+        if op == "dot":
+            total.set(value.multiply_add(weight, old))
+        elif op == "argmax":  # The first largest wins, and a NaN counts as the largest.
+            wins = value.compare("ugt", old) & old.equals(old)
+            number = tap.convert("sitofp", self.scalar.element).splat(self.lanes)
+            total.set(wins.select(value, old))
+            winner.set(wins.select(number, winner.get()))
+        else:
+            total.set(scalar_ops.emit(op, dtype, dtype, old, value))
 
     def _task(self) -> None:
-        code = self.code
+        code, positions = self.code, self.kernel.positions
         with code.function(ir.KERNEL_NAME, ir.KERNEL_PARAMETERS, I32, exported=True) as arguments:
             words, slots, scratch, first_row, end_row, first_column, end_column = arguments
-            w, held = decode(WindowWords, words), scratch.offset(I8, BAND_OFFSET)
+            w = decode(WindowWords, words)
+            held = scratch.offset(I8, w.band_offset)
             for matrix in code.range(first_row // w.rows, (end_row - 1) // w.rows + 1):
                 x = self.at(w.x.address(slots), w.x_batch.offset(matrix) + first_column)
                 start = w.weight_batch.offset(matrix) + first_column
                 weights, base = self.at(w.weights.address(slots), start), matrix * w.rows
                 top, bottom = first_row.at_least(base), end_row.at_most(base + w.rows)
-                for band in code.range(top, bottom, w.band_rows):
-                    end = (band + w.band_rows).at_most(bottom)
-                    for row in code.range(band, end, STRIP_ROWS):
-                        out = self.at(held, (row - band) * w.band_stride)
-                        sizes = w.tap_count, end_column - first_column, w.band_stride, w.ahead
-                        x_rows = w.x_rows.offsets(row - base, end - row, STRIP_ROWS)
-                        code.call(VOID, "strip", x, weights, w.taps, out, *sizes, *x_rows)
-                    origin = self.at(held, -(band * w.band_stride + first_column))
-                    bounds = band, end, first_column, end_column
-                    w.follower.run(slots, scratch, origin, w.band_stride, *bounds)
+                band, next_row = Variable(top), Variable(top)
+                with code.forever() as leave_if:
+                    # The last tile of a run overlaps the one before.
+                    overhang = (next_row.get() - base) % w.x_rows.run + positions - w.x_rows.run
+                    row = next_row.get() - overhang.at_least(0)
+                    origin = self.at(held, -band.get() * w.band_stride)
+                    source = self.at(x, w.x_rows.offset(row - base))
+                    out = self.at(origin, row * w.band_stride)
+                    code.call(VOID, "strip", words, source, weights, out, end_column - first_column)
+                    end = (row + positions).at_most(bottom)
+                    next_row.set(end)
+                    with code.when(end.equals(bottom) | (end - band.get() >= w.band_rows)):
+                        bounds = band.get(), end, first_column, end_column
+                        origin = self.at(origin, -first_column)
+                        w.follower.run(slots, scratch, origin, w.band_stride, *bounds)
+                        band.set(end)
+                    leave_if(end.equals(bottom))
             code.give(code.constant(I32, 0))

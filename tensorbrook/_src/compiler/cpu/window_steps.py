@@ -9,7 +9,7 @@ from tensorbrook._src.compiler.cpu.follower import plan_follower
 from tensorbrook._src.compiler.cpu.product_steps import BAND_BYTES, STRAGGLING
 from tensorbrook._src.compiler.cpu.steps import Setting, Step, ceil_div, round_up, task_count
 from tensorbrook._src.compiler.cpu.strips import CACHE_LINE, STRIP_ROWS, panel_width
-from tensorbrook._src.compiler.cpu.window_kernel import BAND_OFFSET, WindowKernel, WindowWords
+from tensorbrook._src.compiler.cpu.window_kernel import WindowKernel, WindowWords
 from tensorbrook._src.compiler.cpu.winograd_kernel import (
     TILES_PER_BAND,
     ZEROS_OFFSET,
@@ -21,10 +21,12 @@ from tensorbrook._src.compiler.cpu.winograd_kernel import (
 )
 from tensorbrook._src.compiler.cpu.words import Place, Walk, encode, offsets_along
 from tensorbrook._src.compiler.fusion import Group
-from tensorbrook._src.compiler.primitives import Tiles, View
+from tensorbrook._src.compiler.primitives import Primitive, Tiles, View
 from tensorbrook._src.compiler.winograd import TAPS
 
 _WIDEST_WINDOW_BAND = 1024
+_TILE_POSITIONS = (6, 7, 5, 8, 4)
+_MOST_JOINED_TAPS = 7
 # The transformed tiles of a task should stay in the second-level cache.
 _PLANES_BYTES = 384 * 1024
 _CHUNK_BYTES = 256
@@ -34,27 +36,41 @@ _FEWEST_TILES = 24
 _TRANSFORM_COST, _FETCH_COST = 5, 3
 
 
+def _window_kernel(window: Primitive, x_rows: Walk) -> WindowKernel:
+    x = window.operands[0]
+    choices = [min(each, x_rows.run) for each in _TILE_POSITIONS]
+    positions = min(choices, key=lambda each: ceil_div(x_rows.run, each) * (each + 1))
+    taps, unit = x.shape[-2], x.strides[-2]
+    for step in (1, 2):
+        if 1 < taps <= _MOST_JOINED_TAPS and x_rows.stride == step * unit:
+            return WindowKernel(window.op, window.dtype, positions, taps, step)
+    return WindowKernel(window.op, window.dtype, positions, taps=1, step=1)
+
+
 def window_step(group: Group, setting: Setting) -> Step:
-    locate, threads = setting.locate, setting.threads
-    window = group.anchor
+    window, locate = group.anchor, setting.locate
     assert window is not None
     x, weights = window.operands[0], window.operands[-1]
     (batch, row_axes, columns), size = window.param, window.dtype.size
     first_tap = batch + row_axes
     rows, total_rows = math.prod(x.shape[batch:first_tap]), window.size // columns
-    extents = x.shape[first_tap:-1]
-    x_taps = offsets_along(extents, x.strides[first_tap:-1])
-    weight_taps = offsets_along(extents, weights.strides[-1 - len(extents) : -1])
-
-    tasks = task_count(2 * x.size, threads)
-    grain = rows if total_rows >= tasks * rows else STRIP_ROWS
-    row_block = round_up(ceil_div(total_rows, tasks), grain)
-    cuts = max(tasks // ceil_div(total_rows, row_block), ceil_div(columns, _WIDEST_WINDOW_BAND))
-    block = columns if group.has_rows() else min(round_up(ceil_div(columns, cuts), 64), columns)
-    band_rows = STRIP_ROWS * max(BAND_BYTES // (STRIP_ROWS * block * size), 1)
-    scratch = BAND_OFFSET + round_up(band_rows * block * size, CACHE_LINE)
-    follower = plan_follower(group, locate, block, scratch, group.stores_anchor)
     x_rows = Walk.along(x, batch, first_tap)
+    kernel, extents = _window_kernel(window, x_rows), x.shape[first_tap:-1]
+    x_taps, weight_taps = (
+        offsets_along(extents, each.strides[-1 - len(extents) : -1])[:: kernel.taps]
+        for each in (x, weights)
+    )
+
+    tasks = task_count(2 * x.size, setting.threads)
+    grain = next(each for each in (rows, x_rows.run, 1) if total_rows >= tasks * each or each == 1)
+    row_block = round_up(ceil_div(total_rows, tasks), max(grain, kernel.positions))
+    cuts = max(setting.threads * (tasks > 1) // ceil_div(total_rows, row_block), 1)
+    block = min(round_up(ceil_div(columns, cuts), 64), _WIDEST_WINDOW_BAND, columns)
+    block = columns if group.has_rows() else block
+    band_rows = max(BAND_BYTES // (block * size) - kernel.positions, 1)
+    margin = round_up(kernel.positions * block * size, CACHE_LINE)
+    scratch = CACHE_LINE + 2 * margin + round_up(band_rows * block * size, CACHE_LINE)
+    follower = plan_follower(group, locate, block, scratch, group.stores_anchor)
     words = WindowWords(
         follower.words,
         Place.of(x, locate),
@@ -62,11 +78,17 @@ def window_step(group: Group, setting: Setting) -> Step:
         Walk.along(x, 0, batch),
         Walk.along(weights, 0, batch),
         x_rows,
-        list(itertools.chain(*zip(x_taps, weight_taps, strict=True))),
-        *(len(x_taps), rows, band_rows, block),
-        ahead=x_taps[-1] + STRIP_ROWS * x_rows.stride,
+        taps=list(itertools.chain(*zip(x_taps, weight_taps, strict=True))),
+        group_count=len(x_taps),
+        unit=x_rows.stride // kernel.step,
+        weight_stride=weights.strides[-2],
+        rows=rows,
+        band_rows=band_rows,
+        band_stride=block,
+        band_offset=CACHE_LINE + margin,
+        ahead=x_taps[-1] + (kernel.positions + 1) * x_rows.stride,
     )
-    kernel, grid = WindowKernel(window.op, window.dtype), (total_rows, columns, row_block, block)
+    grid = total_rows, columns, row_block, block
     return Step(kernel, encode(words), *grid, follower.scratch, follower.kernel)
 
 
