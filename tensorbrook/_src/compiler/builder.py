@@ -27,6 +27,7 @@ LONGEST_ROW = 16384
 _ROW_PART = 8192
 _LONGEST_COLUMN = 128
 _COLUMN_PART = 64
+_OFTEN_REUSED = 512
 
 _COMPARISONS = frozenset({"lt", "le", "eq", "ne"})
 Operand = View | int | float
@@ -162,7 +163,11 @@ class Builder:
         """A product of floats. `a` has so many axes for the batch and the rows, and then depth."""
         shape = (*a.shape[: batch + rows], b.shape[-1])
         axes = Axes(batch, rows, b.shape[-1])
-        b = self.packed(b) if b.source.is_steady and not a.source.is_steady else self.in_memory(b)
+        height, (depth, columns) = math.prod(shape[batch:-1]), b.shape[-2:]
+        # Tasks pack their own blocks, unless so many would pack each that once for all is better.
+        is_reused = height >= max(_OFTEN_REUSED, columns) and depth >= _OFTEN_REUSED and not batch
+        is_steady = b.source.is_steady and not a.source.is_steady
+        b = self.packed(b) if is_steady or is_reused else self.in_memory(b)
         return self._add(Kind.MATMUL, a.dtype, shape, [self.in_memory(a), b], "", axes, axes)
 
     def packed(self, b: View) -> View:

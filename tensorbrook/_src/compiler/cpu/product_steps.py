@@ -33,6 +33,7 @@ _DEPTH_BLOCK_BYTES = 1280
 _PACKED_DEPTH_BLOCK_BYTES = 4096
 _B_BLOCK_BYTES = 256 * 1024
 _PACKED_B_BLOCK_BYTES = 128 * 1024
+_STREAMED_A_BYTES = 2048 * 1024
 # What the follower gets at a time stays in the first-level cache, and yet repays the call.
 BAND_BYTES = 10 * 1024
 # The most of C that a task holds in scratch memory, between blocks of depth.
@@ -44,7 +45,7 @@ _MOST_UPCOMING_BYTES = 1024 * 1024
 _SMALLEST_STREAM_BYTES = 32 * 1024
 # The cost of packing or fetching an element of B, and of reading or packing one of A, in
 # multiply-adds.
-_PACK_B_COST, _FETCH_B_COST, _READ_A_COST, _PACK_A_COST = 8, 4, 4, 12
+_PACK_B_COST, _FETCH_B_COST, _READ_A_COST, _PACK_A_COST = 16, 4, 4, 20
 # The same for ending a row, and for each cache line that two threads write to.
 _ROW_END_COST, _SHARED_LINE_COST = 12, 16
 _EXCHANGE_COST = 8
@@ -65,13 +66,21 @@ class _Shape(NamedTuple):
     b_is_packed: bool
 
 
+def _is_streamed(product: Primitive) -> bool:
+    """Whether A can stay in cache while deep, narrow blocks of B go by."""
+    a = product.operands[0]
+    return min(a.size, a.source.size) * a.dtype.size <= _STREAMED_A_BYTES and a.strides[-1] == 1
+
+
 def _shape(product: Primitive, a_depth: Walk, target: Target) -> _Shape:
     (a, b), (batch, rows, columns), size = product.operands, product.param, product.dtype.size
     depth = math.prod(a.shape[batch + rows :])
     b_is_packed = len(b.shape) == batch + 3
-    limit = _PACKED_DEPTH_BLOCK_BYTES if b_is_packed else _DEPTH_BLOCK_BYTES
-    depth_block = min(round_up(ceil_div(depth, ceil_div(depth * size, limit)), 8), depth)
     packs_a = abs(a_depth.stride) > 1 and abs(a_depth.stride) * depth * size > _SMALL_MATRIX_BYTES
+    limit = (
+        _PACKED_DEPTH_BLOCK_BYTES if b_is_packed and _is_streamed(product) else _DEPTH_BLOCK_BYTES
+    )
+    depth_block = min(round_up(ceil_div(depth, ceil_div(depth * size, limit)), 8), depth)
     matrices, height = math.prod(a.shape[:batch]), math.prod(a.shape[batch : batch + rows])
     width = panel_width(product.dtype, target)
     return _Shape(matrices, height, depth, columns, size, width, depth_block, packs_a, b_is_packed)
@@ -196,7 +205,9 @@ def _blocks(group: Group, shape: _Shape, threads: int) -> tuple[int, int]:
     threads = min(threads, most_tasks)
     splits = range(1, 1 + (min(most_tasks, threads * _TASKS_PER_THREAD) if threads > 1 else 1))
 
-    is_large = b_is_packed and depth * columns * size > _B_BLOCK_BYTES
+    is_large = (
+        b_is_packed and _is_streamed(group.anchor) and depth * columns * size > _B_BLOCK_BYTES
+    )
     b_block = _PACKED_B_BLOCK_BYTES if is_large else _B_BLOCK_BYTES
     widest = max(b_block // (depth_block * size) // width, 1) * width
     counts = [1] if group.has_rows() else [ceil_div(columns, widest) - 1 + n for n in splits]
