@@ -41,11 +41,8 @@ def _trained(model, x, y=None, optimizer="sgd", compiled=None, **options):
 
 @program
 def fit_evaluate_predict():
-    x, y, model = (
-        _normal(45, 5),
-        _labels(45),
-        _mlp(layers.BatchNormalization(), layers.Dropout(0.2)),
-    )
+    x, y = _normal(45, 5), _labels(45)
+    model = _mlp(layers.BatchNormalization(), layers.Dropout(0.2))
     schedule = keras.callbacks.LearningRateScheduler(lambda epoch: 0.1 / (1 + epoch))
     options = {"validation_split": 0.2, "class_weight": {0: 1, 1: 2, 2: 3}, "batch_size": 8}
     results = _trained(model, x, y, callbacks=[schedule], **options)

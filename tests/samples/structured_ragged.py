@@ -236,6 +236,7 @@ ARRANGING = [
     sample(on("gather"), X, np.array([3, 0, 0])),
     sample(on("gather"), DEEP, np.array([[2, 0], [1, 2]])),
     sample(on("gather"), DEEP, 2),
+    sample(lambda tf, x: tf.gather(uniform_rows(tf, x), [1, 1]).shape.as_list(), normal(4)),
     sample(on("gather"), normal(3, 2), IDS),
     sample(on("gather"), DEEP, IDS),
     sample(on("gather"), X, IDS, batch_dims=1),

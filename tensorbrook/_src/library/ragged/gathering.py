@@ -69,7 +69,9 @@ def _gather(params: Any, indices: Any, axis: int, batch_dims: int) -> Any:
     if not is_ragged(params) and not is_ragged(indices):
         return ops.GatherV2(params, indices, axis, batch_dims=batch_dims)
     if axis == 0:
-        return gather_rows(params, indices)
+        # As in TensorFlow, the rows that are picked no longer count as being of one length.
+        uneven = (from_splits(partition.row_splits()) for partition in partitions_of(params))
+        return gather_rows(partitioned(flat_values_of(params), *uneven), indices)
     if batch_dims == 0 and axis == 1:
         copies = ops.Fill(row_count(params)[None], 0)
         return _gather(params, rows.take_rows(rows.expand_dims(indices, 0), copies), 1, 1)
