@@ -85,9 +85,16 @@ def _takes_variables(function: Callable[..., Any]) -> bool:
     return "variables" in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
 
 
+def _is_cast_on_reading(value: Any) -> bool:
+    """Under mixed precision a Keras variable has no handle: it stands for a cast of its value."""
+    return hasattr(value, "_should_act_as_resource_variable") and not operands.is_variable(value)
+
+
 def _call_with_custom_gradient(
     f: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
+    if any(map(_is_cast_on_reading, nest.flatten(args))):
+        args = nest.map_structure(lambda x: convert(x) if _is_cast_on_reading(x) else x, args)
     watcher = _VariableWatcher()
     with context.scoped(recorders=(*context.local.state.recorders, watcher)):
         returned = _converted(f)(*args, **kwargs)

@@ -152,13 +152,15 @@ class Function:
         return self._select(args, kwargs)[0]
 
     def _trackable_children(self, save_type: Any = "checkpoint", **kwargs: Any) -> dict[str, Any]:
-        """The traces that a SavedModel keeps. An input signature is traced now if need be."""
-        if save_type != "savedmodel":
-            return {}
-        traces = [*self._cache.traces.values()]
-        if self.input_signature is not None:
-            traces = [self.get_concrete_function()]
+        """A SavedModel keeps its traces, and a checkpoint nothing."""
+        traces = [] if save_type == "checkpoint" else self._list_all_concrete_functions()
         return {f"trace_{position}": trace for position, trace in enumerate(traces)}
+
+    def _list_all_concrete_functions(self) -> list[ConcreteFunction]:
+        """Its traces, under the name that Keras uses. An input signature is traced if need be."""
+        if self.input_signature is not None:
+            return [self.get_concrete_function()]
+        return [*self._cache.traces.values()]
 
     def experimental_get_tracing_count(self) -> int:
         return self._tracing_count

@@ -236,6 +236,5 @@ class LoadedFunction(_Deferred, Function):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self._python_function(*args, **kwargs)
 
-    def _trackable_children(self, save_type: Any = "checkpoint", **kwargs: Any) -> dict[str, Any]:
-        traces = self.concrete_functions if save_type == "savedmodel" else []
-        return {f"trace_{position}": trace for position, trace in enumerate(traces)}
+    def _list_all_concrete_functions(self) -> list[Any]:
+        return list(self.concrete_functions)
