@@ -9,6 +9,7 @@ from typing import Any
 from tensorbrook._src.core import dtypes, nest
 from tensorbrook._src.core.composite import CompositeTensor
 from tensorbrook._src.core.context import local
+from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.data import elements, options as option_groups
@@ -377,7 +378,8 @@ class DatasetV2(Trackable, CompositeTensor, elements.OlderDescriptions):
         name: Name = None,
     ) -> DatasetV2:
         """Stacks each `batch_size` elements along a new first axis."""
-        return make_dataset(*batches.batch(self, self.element_spec, batch_size, drop_remainder))
+        recipe = batches.batch(self, self.element_spec, batch_size, drop_remainder)
+        return _in_batches_of(batch_size, make_dataset(*recipe))
 
     def padded_batch(
         self,
@@ -389,7 +391,8 @@ class DatasetV2(Trackable, CompositeTensor, elements.OlderDescriptions):
     ) -> DatasetV2:
         """Batches, padding each open extent to the longest in the batch."""
         padding = padded_shapes, padding_values
-        return make_dataset(*batches.padded_batch(self, batch_size, *padding, drop_remainder))
+        recipe = batches.padded_batch(self, batch_size, *padding, drop_remainder)
+        return _in_batches_of(batch_size, make_dataset(*recipe))
 
     def ragged_batch(
         self,
@@ -500,6 +503,12 @@ class WrappedDataset(VariantDataset):
     def __init__(self, dataset: DatasetV2) -> None:
         super().__init__(dataset._variant_tensor, dataset.element_spec, type(self).__name__)
         self._options = dataset._options
+
+
+def _in_batches_of(batch_size: Any, dataset: DatasetV2) -> DatasetV2:
+    """Keras's `split_dataset` tells a batched dataset by this attribute."""
+    vars(dataset)["_batch_size"] = convert(batch_size, dtypes.int64)
+    return dataset
 
 
 def make_dataset(spec: Any, kind: type[Cursor], *arguments: Any) -> DatasetV2:
