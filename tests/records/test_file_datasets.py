@@ -173,6 +173,8 @@ def test_csv_errors_name_the_cause(file):
         tf.data.experimental.make_csv_dataset(file("a,b\n1,2".encode("utf-16")), 1)
     with pytest.warns(UserWarning, match="field_delim=';'"):
         tf.data.experimental.make_csv_dataset(file(b"a;b\n1;2"), 1)
+    with pytest.warns(UserWarning, match="column 'a' are numbers, but b'1,200.5' is not"):
+        tf.data.experimental.make_csv_dataset(file(b'a\n1\n"1,200.5"\n2'), 1)
 
 
 TYPED = b"i,l,f,d,s,e,m\n1,3000000000,1.5,1e50,x,,1\n,,,,,,2.5\n3,4,5,6,7,,8\n"
@@ -196,7 +198,7 @@ TYPED = b"i,l,f,d,s,e,m\n1,3000000000,1.5,1e50,x,,1\n,,,,,,2.5\n3,4,5,6,7,,8\n"
         {"column_names": ["a"]},
     ],
 )
-@pytest.mark.filterwarnings("ignore:overflow encountered in cast")
+@pytest.mark.filterwarnings("ignore:overflow encountered in cast", "ignore:Most values")
 def test_make_csv_dataset(options, file, agree, real_tf):
     paths = [file(TYPED, "1"), file(TYPED.replace(b"x", b"y"), "2")]
 

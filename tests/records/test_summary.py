@@ -192,3 +192,28 @@ os._exit(0)
 """
     subprocess.run([sys.executable, "-c", program, tmp_path], check=True)
     assert tagged(tmp_path) == [(7, "loss", 0.5)]
+
+
+@pytest.mark.slow
+def test_tensorboard_shows_what_the_keras_callback_writes(tmp_path):
+    from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
+
+    program = """
+import sys, numpy as np, tensorbrook
+tensorbrook.replace_tensorflow()
+import keras
+model = keras.Sequential([keras.Input([3]), keras.layers.Dense(2, name="dense")], name="model")
+model.compile("sgd", "mse")
+board = keras.callbacks.TensorBoard(sys.argv[1], histogram_freq=1, write_images=True, update_freq=1)
+model.fit(np.ones((8, 3)), np.ones((8, 2)), 4, epochs=3, verbose=0, callbacks=[board])
+"""
+    subprocess.run([sys.executable, "-c", program, tmp_path], check=True)
+    run = EventAccumulator(str(tmp_path / "train")).Reload()
+    for plugin, tag in [
+        ("scalars", "batch_loss"),
+        ("histograms", "model/dense/kernel/histogram"),
+        ("images", "model/dense/kernel/image"),
+        ("graph_keras_model", "keras"),
+    ]:
+        assert tag in run.PluginTagToContent(plugin)
+    assert [event.step for event in run.Tensors("epoch_loss")] == [0, 1, 2]

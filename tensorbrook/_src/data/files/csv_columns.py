@@ -34,6 +34,30 @@ def _holds(dtype: DType, field: bytes) -> bool:
     return bool(abs(number) <= float(dtype.max) or dtype.is_integer or number == -math.inf)
 
 
+class _Guess:
+    """The dtype of one column, from its values so far."""
+
+    def __init__(self) -> None:
+        self._counts: collections.Counter[DType] = collections.Counter()
+        self._first_text = b""
+
+    def add(self, field: bytes) -> None:
+        dtype = next(dtype for dtype in COLUMN_TYPES if _holds(dtype, field))
+        self._counts[dtype] += 1
+        if dtype is dtypes.string:
+            self._first_text = self._first_text or field
+
+    def default(self, name: str) -> Tensor:
+        dtype = max(self._counts, key=COLUMN_TYPES.index, default=dtypes.string)
+        if 0 < 2 * self._counts[dtypes.string] < self._counts.total():
+            message = (
+                f"Most values of column {name!r} are numbers, but {self._first_text[:80]!r} is "
+                "not, so it is read as strings. `na_value` or `column_defaults` would change that."
+            )
+            warnings.warn(message, stacklevel=1)
+        return convert([b"" if dtype is dtypes.string else 0], dtype)
+
+
 class CsvFiles(NamedTuple):
     paths: list[str]
     compression: str
@@ -67,32 +91,29 @@ class CsvFiles(NamedTuple):
             if (other := self._header(path, encoding)) != names:
                 raise ValueError(f"{path} has the columns {other}, but {self.paths[0]} {names}.")
         if twice := _repeated(names):
-            raise ValueError(f"There are duplicate column names: {twice}.")
+            advice = "" if given else f" Is the first row of {self.paths[0]} its header?"
+            raise ValueError(f"There are duplicate column names: {twice}.{advice}")
         if len(names) == 1 and (others := [each for each in ",;\t|" if each in names[0]]):
             message = f"The only column is {names[0]!r}. Did you mean field_delim={others[0]!r}?"
             warnings.warn(message, stacklevel=3)
         return names
 
     def defaults(
-        self, width: int, columns: Sequence[int], na_value: bytes, row_count: int | None
+        self, names: list[str], columns: Sequence[int], na_value: bytes, row_count: int | None
     ) -> list[Tensor]:
         """For each column, zero in the first dtype that holds all its values in the first rows."""
-        # For each column, the place of its dtype in COLUMN_TYPES. Without values it is the last.
-        ranks = [-1] * len(columns)
+        guesses = {column: _Guess() for column in columns}
         rows = ((path, row) for path in self.paths for row in self._rows(path, self.has_header))
         for path, row in itertools.islice(rows, row_count):
-            if len(row) != width:
+            if len(row) != len(names):
                 raise ValueError(
                     f"A row of {path} has {len(row)} fields when split at {self.delimiter!r}, but "
-                    f"there are {width} columns. It starts with {row[0][:80]!r}."
+                    f"the columns are {names}. It starts with {row[0][:80]!r}."
                 )
-            for place, field in enumerate(map(row.__getitem__, columns)):
-                if field not in (b"", na_value):
-                    ranks[place] = max(ranks[place], 0)
-                    while not _holds(COLUMN_TYPES[ranks[place]], field):
-                        ranks[place] += 1
-        types = [COLUMN_TYPES[rank] for rank in ranks]
-        return [convert([b"" if dtype is dtypes.string else 0], dtype) for dtype in types]
+            for column, guess in guesses.items():
+                if row[column] not in (b"", na_value):
+                    guess.add(row[column])
+        return [guess.default(names[column]) for column, guess in guesses.items()]
 
 
 def column_indices(selected: Sequence[Any], names: list[str]) -> list[int]:

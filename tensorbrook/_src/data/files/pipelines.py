@@ -74,7 +74,7 @@ def make_csv_dataset(
         raise ValueError(f"`label_name` is {label_name!r}, but the columns are {names}.")
     if column_defaults is None:
         absent = na_value.encode()
-        column_defaults = files.defaults(len(all_names), columns, absent, num_rows_for_inference)
+        column_defaults = files.defaults(all_names, columns, absent, num_rows_for_inference)
     elif len(column_defaults) != len(names):
         raise ValueError(f"There are {len(column_defaults)} defaults for the columns {names}.")
 
