@@ -165,7 +165,10 @@ class Builder:
         axes = Axes(batch, rows, b.shape[-1])
         height, (depth, columns) = math.prod(shape[batch:-1]), b.shape[-2:]
         # Tasks pack their own blocks, unless so many would pack each that once for all is better.
-        is_reused = height >= max(_OFTEN_REUSED, columns) and depth >= _OFTEN_REUSED and not batch
+        is_reused = (
+            height >= max(_OFTEN_REUSED, columns)
+            and max(depth, columns * bool(batch)) >= _OFTEN_REUSED
+        )
         is_steady = b.source.is_steady and not a.source.is_steady
         b = self.packed(b) if is_steady or is_reused else self.in_memory(b)
         return self._add(Kind.MATMUL, a.dtype, shape, [self.in_memory(a), b], "", axes, axes)

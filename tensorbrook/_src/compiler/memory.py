@@ -5,6 +5,7 @@ from __future__ import annotations
 import bisect
 from collections.abc import Collection, Sequence
 
+from tensorbrook._src.compiler.chains import Chain
 from tensorbrook._src.compiler.fusion import Group
 from tensorbrook._src.compiler.primitives import SOURCES, Kind, Primitive
 from tensorbrook._src.compiler.schedule import can_overwrite, owner
@@ -51,14 +52,14 @@ class Arena:
 
 
 def plan_arena(
-    groups: Sequence[Group], outside: Collection[Primitive]
+    groups: Sequence[Group | Chain], outside: Collection[Primitive]
 ) -> tuple[dict[Primitive, int], int]:
     """The byte offset of each value that is not `outside`, and the arena's size."""
-    last_use: dict[Primitive, Group] = {}
+    last_use: dict[Primitive, Group | Chain] = {}
     for group in groups:
         for primitive in (*(view.source for view in group.reads()), *group.writes()):
             last_use[owner(primitive)] = group
-    dying: dict[Group, list[Primitive]] = {group: [] for group in groups}
+    dying: dict[Group | Chain, list[Primitive]] = {group: [] for group in groups}
     for primitive, group in last_use.items():
         if primitive not in outside and (
             primitive.kind is Kind.EMPTY or primitive.kind not in SOURCES
@@ -75,6 +76,7 @@ def plan_arena(
                 old
                 for old in dying[group]
                 if old in offsets
+                and isinstance(group, Group)
                 and old not in group.stored
                 and new.kind is Kind.MAP
                 and _is_read_by_members(group, old)

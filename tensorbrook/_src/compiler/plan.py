@@ -6,6 +6,8 @@ import collections
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
+from tensorbrook._src.compiler.chains import Chain, join_chains
+from tensorbrook._src.compiler.cpu.chain_step import chain_step
 from tensorbrook._src.compiler.cpu.product_steps import pack_step, product_step
 from tensorbrook._src.compiler.cpu.steps import Setting, Step, loop_step, round_up
 from tensorbrook._src.compiler.cpu.target import Target
@@ -126,7 +128,13 @@ def _plan(
             slots[owner(view.source)] = len(shapes)
             shapes.append(view.shape)
             allocations.append((view.shape, view.dtype))
-    offsets, arena = plan_arena(groups, slots)
+    replacing = {owner(new) for new in in_place}
+    updaters = {group for group in groups if not replacing.isdisjoint(map(owner, group.writes()))}
+    units = join_chains(groups, slots, updaters, threads)
+    offsets, arena = plan_arena(units, slots)
+    for chain in units:
+        if isinstance(chain, Chain):
+            slots |= {value: slot for slot, value in enumerate(chain.private, len(shapes))}
 
     def locate(primitive: Primitive) -> tuple[int, int]:
         memory = owner(primitive)
@@ -142,14 +150,21 @@ def _plan(
         slot = slots[owner(view.source)]
         return slot, None if shapes[slot] == view.shape else view.shape
 
-    groups = [group for group in groups if not is_idle(group)]
-    steps = []
-    for group, weights in zip(groups, _next_weights(groups, slots), strict=True):
-        make_step = _ANCHOR_STEPS[group.anchor.kind] if group.anchor else loop_step
-        steps.append(make_step(group, Setting(locate, target, threads, weights)))
+    def step(unit: Group | Chain, setting: Setting) -> Step:
+        if isinstance(unit, Group):
+            return (_ANCHOR_STEPS[unit.anchor.kind] if unit.anchor else loop_step)(unit, setting)
+        height = unit.height(threads)
+        inner = [step(each, setting._replace(threads=1, height=height)) for each in unit.groups]
+        return chain_step(unit, inner, height, len(shapes))
+
+    units = [unit for unit in units if isinstance(unit, Chain) or not is_idle(unit)]
+    steps = [
+        step(unit, Setting(locate, target, threads, weights))
+        for unit, weights in zip(units, _next_weights(units, slots), strict=True)
+    ]
     return Plan(
         steps,
-        list(map(summarize, groups)),
+        list(map(summarize, units)),
         arena,
         round_up(max([1, *(step.scratch for step in steps)]), ALIGNMENT),
         [],
@@ -160,13 +175,13 @@ def _plan(
     )
 
 
-def _next_weights(groups: list[Group], outside: Collection[Primitive]) -> list[View | None]:
+def _next_weights(units: list[Group | Chain], outside: Collection[Primitive]) -> list[View | None]:
     found: list[View | None] = [None]
-    for group in reversed(groups):
-        steady = [v for v in group.reads() if v.source.is_steady and v.source in outside]
-        whole = [view for view in steady if _FEWEST_WEIGHTS <= view.source.size <= view.size]
-        is_product = group.anchor is None or group.anchor.kind is not Kind.WINDOW
-        found.append(whole[-1] if whole and is_product else found[-1])
+    for unit in reversed(units):
+        steady = [v for v in unit.reads() if v.source.is_steady and v.source in outside]
+        large = [view for view in steady if _FEWEST_WEIGHTS <= view.source.size <= view.size]
+        products = (view for view in large if view.source.kind is Kind.PACK or len(view.shape) < 3)
+        found.append(next(products, found[-1]))
     return found[-2::-1]
 
 

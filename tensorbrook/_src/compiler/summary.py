@@ -6,6 +6,7 @@ import collections
 import math
 from typing import NamedTuple
 
+from tensorbrook._src.compiler.chains import Chain
 from tensorbrook._src.compiler.fusion import Group, iterated
 from tensorbrook._src.compiler.primitives import Kind, Primitive
 from tensorbrook._src.compiler.winograd import TAPS
@@ -44,15 +45,30 @@ def _anchor(anchor: Primitive) -> tuple[str, int]:
     return f"product {left} @ {right}", 2 * first.size * columns
 
 
-def summarize(group: Group) -> Summary:
+def _moved_bytes(group: Group | Chain) -> int:
+    read = {view.source: min(view.size, view.source.size) for view in group.reads()}
+    written = {each: each.size for each in group.writes() if each.kind is not Kind.PUT}
+    return sum(each.dtype.size * size for each, size in (read | written).items())
+
+
+def summarize(group: Group | Chain) -> Summary:
+    if isinstance(group, Chain):
+        parts = list(map(summarize, group.groups))
+        origins = sum(
+            (collections.Counter(each.origins) for each in parts), collections.Counter[str]()
+        )
+        kernel, flops = (
+            ", then ".join(each.kernel for each in parts),
+            sum(each.flops for each in parts),
+        )
+        heaviest = max(parts, key=lambda each: each.flops)
+        return Summary(kernel, dict(origins), flops, _moved_bytes(group), heaviest.anchor)
     members = sorted([*group.members, *filter(None, [group.anchor])], key=lambda each: each.index)
     kernel, flops = f"loop {list(group.layout.extents())}", 0
     if group.anchor:
         kernel, flops = _anchor(group.anchor)
     computing = (each for each in group.members if each.op not in ("", "copy", "take"))
     flops += sum(iterated(each).size for each in computing if each.dtype.is_floating)
-    read = {view.source: min(view.size, view.source.size) for view in group.reads()}
-    written = {each: each.size for each in group.writes() if each.kind is not Kind.PUT}
-    moved = sum(each.dtype.size * size for each, size in (read | written).items())
+    moved = _moved_bytes(group)
     origins = dict(collections.Counter(each.origin for each in members))
     return Summary(kernel, origins, flops, moved, group.anchor.origin if group.anchor else "")

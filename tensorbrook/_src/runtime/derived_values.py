@@ -50,7 +50,7 @@ def _recipe(derived: Derived) -> Hashable:
     """Equal for values that are computed alike, from the same constants."""
     plan = derived.plan
     steps = tuple(
-        (step.kernel, step.follower, step.rows, step.columns, *step.words) for step in plan.steps
+        (step.kernel, step.calls, step.rows, step.columns, *step.words) for step in plan.steps
     )
     constants = (c.tobytes() if c.size <= _SMALL_CONSTANT else id(c) for c in plan.constants)
     return steps, tuple(constants)

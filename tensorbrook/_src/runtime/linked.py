@@ -56,9 +56,9 @@ class Linked:
         self._inner: list[Linked] = []
         words = [len(plan.steps), plan.arena, plan.scratch, 0]
         for step in plan.steps:
-            own = step.words
-            if step.follower is not None:
-                own = [self._address(step.follower), *own[1:]]
+            own = list(step.words)
+            for word, kernel in step.calls:
+                own[word] = self._address(kernel)
             if step.tables:
                 self._inner += (inner := [Linked(each, 1) for each in step.tables])
                 addresses = inner[0]._table_address, inner[-1]._table_address

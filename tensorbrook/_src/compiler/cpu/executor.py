@@ -16,7 +16,7 @@ from tensorbrook._src.compiler.cpu.control_steps import emit_control
 from tensorbrook._src.compiler.cpu.ir import I1, I8, I32, I64, PTR, VOID, Code, Value, Variable
 from tensorbrook._src.compiler.cpu.target import Target
 
-_SPINS_BEFORE_SLEEP = 10_000
+_SPINS_BEFORE_SLEEP = 30_000
 _SPINS_BEFORE_YIELD = 512
 # A loop pauses after its steps have covered this many elements, some milliseconds' worth.
 _WORK_BETWEEN_PAUSES = 1 << 25

@@ -40,7 +40,7 @@ NO_FOLLOWER = Follower(0, [], 0, 0)
 
 class FollowerPlan(NamedTuple):
     words: Follower
-    kernel: LoopKernel | None
+    calls: tuple[tuple[int, LoopKernel], ...]
     scratch: int  # Bytes for each thread, the anchor's included.
 
 
@@ -57,4 +57,4 @@ def plan_follower(
     kernel, words = to_loop(group, locate, (anchor.size,) if is_flat else extents, stores_anchor)
     kernel = kernel._replace(column_multiple=math.gcd(kernel.column_multiple, column_block))
     follower = Follower(0, words, scratch, is_flat)
-    return FollowerPlan(follower, kernel, scratch + scratch_bytes(kernel, columns))
+    return FollowerPlan(follower, ((0, kernel),), scratch + scratch_bytes(kernel, columns))

@@ -64,12 +64,7 @@ class _Shape(NamedTuple):
     depth_block: int
     packs_a: bool
     b_is_packed: bool
-
-
-def _is_streamed(product: Primitive) -> bool:
-    """Whether A can stay in cache while deep, narrow blocks of B go by."""
-    a = product.operands[0]
-    return min(a.size, a.source.size) * a.dtype.size <= _STREAMED_A_BYTES and a.strides[-1] == 1
+    is_streamed: bool  # Whether A stays in cache while deep, narrow blocks of packed B go by.
 
 
 def _shape(product: Primitive, a_depth: Walk, target: Target) -> _Shape:
@@ -77,24 +72,35 @@ def _shape(product: Primitive, a_depth: Walk, target: Target) -> _Shape:
     depth = math.prod(a.shape[batch + rows :])
     b_is_packed = len(b.shape) == batch + 3
     packs_a = abs(a_depth.stride) > 1 and abs(a_depth.stride) * depth * size > _SMALL_MATRIX_BYTES
-    limit = (
-        _PACKED_DEPTH_BLOCK_BYTES if b_is_packed and _is_streamed(product) else _DEPTH_BLOCK_BYTES
-    )
+    a_bytes = min(a.size, a.source.size) * size
+    is_streamed = b_is_packed and a_depth.stride == 1 and a_bytes <= _STREAMED_A_BYTES
+    limit = _PACKED_DEPTH_BLOCK_BYTES if is_streamed else _DEPTH_BLOCK_BYTES
     depth_block = min(round_up(ceil_div(depth, ceil_div(depth * size, limit)), 8), depth)
     matrices, height = math.prod(a.shape[:batch]), math.prod(a.shape[batch : batch + rows])
     width = panel_width(product.dtype, target)
-    return _Shape(matrices, height, depth, columns, size, width, depth_block, packs_a, b_is_packed)
+    return _Shape(
+        matrices,
+        height,
+        depth,
+        columns,
+        size,
+        width,
+        depth_block,
+        packs_a,
+        b_is_packed,
+        is_streamed,
+    )
 
 
 def product_step(group: Group, setting: Setting) -> Step:
-    locate, target, threads, _ = setting
+    locate, target = setting.locate, setting.target
     product = group.anchor
     assert product is not None
     (a, b), (batch, row_axes, _) = product.operands, product.param
     a_depth = Walk.along(a, batch + row_axes, len(a.shape))
     shape = _shape(product, a_depth, target)
-    matrices, rows, depth, columns, size, width, depth_block, packs_a, b_is_packed = shape
-    row_block, column_block = _blocks(group, shape, threads)
+    matrices, rows, depth, columns, size, width, depth_block, packs_a, b_is_packed, _ = shape
+    row_block, column_block = _blocks(group, shape, setting.threads, setting.height)
     block_columns = min(column_block, columns)
 
     if b_is_packed:
@@ -118,7 +124,7 @@ def product_step(group: Group, setting: Setting) -> Step:
     c_offset = scratch * (not group.stores_anchor)
     scratch += round_up(held_rows * block_columns * size, CACHE_LINE) * (not group.stores_anchor)
     c_stride = columns if group.stores_anchor else block_columns
-    follower = FollowerPlan(NO_FOLLOWER, None, scratch)
+    follower = FollowerPlan(NO_FOLLOWER, (), scratch)
     if group.members:
         follower = plan_follower(group, locate, block_columns, scratch, stores_anchor=False)
 
@@ -142,9 +148,7 @@ def product_step(group: Group, setting: Setting) -> Step:
         len(streams),
     )
     grid = matrices * rows, columns, row_block, column_block
-    return Step(
-        MatmulKernel(product.dtype), encode(words), *grid, follower.scratch, follower.kernel
-    )
+    return Step(MatmulKernel(product.dtype), encode(words), *grid, follower.scratch, follower.calls)
 
 
 def _ahead(shape: _Shape, b_strides: tuple[int, ...], strips: int) -> tuple[int, int, int]:
@@ -198,28 +202,28 @@ def _streams(group: Group, locate: Locate) -> list[Stream]:
     return streams[:MOST_STREAMS]
 
 
-def _blocks(group: Group, shape: _Shape, threads: int) -> tuple[int, int]:
+def _blocks(group: Group, shape: _Shape, threads: int, height: int | None) -> tuple[int, int]:
     """The rows and columns of a task that, by a simple model of its costs, finish soonest."""
-    matrices, rows, depth, columns, size, width, depth_block, packs_a, b_is_packed = shape
+    matrices, rows, depth, columns, size, width, depth_block, packs_a, b_is_packed, _ = shape
     most_tasks = max(1, matrices * rows * columns * depth // _SMALLEST_TASK)
     threads = min(threads, most_tasks)
     splits = range(1, 1 + (min(most_tasks, threads * _TASKS_PER_THREAD) if threads > 1 else 1))
 
-    is_large = (
-        b_is_packed and _is_streamed(group.anchor) and depth * columns * size > _B_BLOCK_BYTES
-    )
+    is_large = shape.is_streamed and depth * columns * size > _B_BLOCK_BYTES
     b_block = _PACKED_B_BLOCK_BYTES if is_large else _B_BLOCK_BYTES
     widest = max(b_block // (depth_block * size) // width, 1) * width
     counts = [1] if group.has_rows() else [ceil_div(columns, widest) - 1 + n for n in splits]
     column_blocks = {round_up(ceil_div(columns, count), width) for count in counts}
     finer = {min(n, most_tasks) for n in (*splits, *(n * splits[-1] for n in (2, 3, 4)))}
-    if matrices >= 2 * threads:
+    if height:
+        row_blocks = {height}
+    elif matrices >= 2 * threads:
         row_blocks = {rows * ceil_div(matrices, n) for n in finer}
     else:
         row_blocks = {min(round_up(ceil_div(rows, n), STRIP_ROWS), rows) for n in finer}
 
     def bounded(tall: int, wide: int) -> tuple[int, int]:
-        holds_c = depth > depth_block and not group.stores_anchor
+        holds_c = depth > depth_block and not group.stores_anchor and not height
         parts = ceil_div(min(tall, rows) * wide * size, _HELD_C_BYTES) if holds_c else 1
         return (round_up(ceil_div(min(tall, rows), parts), STRIP_ROWS) if parts > 1 else tall), wide
 
@@ -249,7 +253,7 @@ def _blocks(group: Group, shape: _Shape, threads: int) -> tuple[int, int]:
 
 
 def pack_step(group: Group, setting: Setting) -> Step:
-    locate, target, threads, _ = setting
+    locate, target, threads = setting[:3]
     (b,), packed = group.root.operands, group.root
     *batch, depth, columns = b.shape
     rows, width = math.prod(batch) * depth, panel_width(b.dtype, target)

@@ -35,6 +35,7 @@ class Setting(NamedTuple):
     target: Target
     threads: int
     next_weights: View | None  # The steady operand of the next step that has a large one.
+    height: int | None = None  # The rows of a task, where a chain has settled that.
 
 
 class Step(NamedTuple):
@@ -47,8 +48,8 @@ class Step(NamedTuple):
     row_block: int
     column_block: int
     scratch: int  # Bytes for each thread.
-    # The loop that follows an anchor. Its address goes in the first word.
-    follower: LoopKernel | None = None
+    # The kernels that it calls, each with the word that gets its address.
+    calls: tuple[tuple[int, Kernel], ...] = ()
     # The plans that the kernel of a lane runs.
     tables: tuple[Any, ...] = ()
 

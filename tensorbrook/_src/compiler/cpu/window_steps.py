@@ -89,7 +89,7 @@ def window_step(group: Group, setting: Setting) -> Step:
         ahead=x_taps[-1] + (kernel.positions + 1) * x_rows.stride,
     )
     grid = total_rows, columns, row_block, block
-    return Step(kernel, encode(words), *grid, follower.scratch, follower.kernel)
+    return Step(kernel, encode(words), *grid, follower.scratch, follower.calls)
 
 
 class _Planes:
@@ -157,7 +157,7 @@ def winograd_step(group: Group, setting: Setting) -> Step:
     )
     kernel = WinogradKernel(tiles.side, anchor.dtype, for_filter=False)
     grid = planes.count, filters, row_block, column_block
-    return Step(kernel, encode(words), *grid, follower.scratch, follower.kernel)
+    return Step(kernel, encode(words), *grid, follower.scratch, follower.calls)
 
 
 def winograd_filter_step(group: Group, setting: Setting) -> Step:
