@@ -132,8 +132,8 @@ class Interpreter:
             if node is None:
                 raise
             given = list(map(EagerTensor, read(slots), [tensor.dtype for tensor in node.inputs]))
-            failure = dispatch.run_time_error(error, node.definition, given, node.location)
-            raise failure from error.__cause__
+            op, location = node.definition, node.location
+            raise dispatch.run_time_error(error, op, given, location) from error.__cause__
         return list(self._results(slots))
 
 
