@@ -3,11 +3,15 @@
 import _thread
 import signal
 import threading
+import tracemalloc
 
 import numpy as np
 import pytest
 
 import tensorbrook as tf
+from tensorbrook._src.compiler import lanes
+from tensorbrook._src.core import settings
+from tensorbrook._src.core.registry import ops
 from tests.compiler.tiers import assert_close, assert_tiers_agree, explain, in_tier, run
 
 STEPS, BATCH, INPUTS, WIDTH = 5, 3, 4, 6
@@ -260,7 +264,7 @@ def test_elements_of_different_shapes_stay_in_a_real_list():
         items = tf.TensorArray(tf.float32, 4, infer_shape=False).write(0, x[:2])
         return tf.while_loop(lambda t, _: t < 4, step, (1, items))[1].concat()
 
-    assert "interpreted: StatelessWhile" in explain(program, SEQUENCE)
+    assert "repeat" not in explain(program, SEQUENCE)
     assert_tiers_agree(with_gradients(program), SEQUENCE)
 
 
@@ -286,11 +290,113 @@ def test_random_numbers_in_a_loop_follow_the_same_stream():
     assert "repeat" in explain(noisy, SEQUENCE)
 
 
-def test_a_tape_around_a_function_gets_its_gradients(jit):
+@pytest.mark.parametrize("network", [with_arrays, with_mask])
+def test_a_function_called_under_a_tape_has_native_loops(network, monkeypatch):
     inputs = list(map(tf.constant, (SEQUENCE, KERNEL, RECURRENT)))
-    got = with_gradients(tf.function(with_arrays))(*inputs)
-    expected = run("off", with_gradients(with_arrays), *inputs)
+    expected = run("off", with_gradients(network), *inputs)
+    monkeypatch.setattr(ops.StatelessWhile, "kernel", lambda values: pytest.fail("interpreted"))
+    with in_tier("always"):
+        got = with_gradients(tf.function(network))(*inputs)
     assert_close([np.asarray(t) for t in tf.nest.flatten(got)], expected, 1e-4)
+
+
+@pytest.mark.parametrize("count", [0, 3])
+def test_a_loop_is_compiled_for_a_length_that_is_known_when_it_starts(count, monkeypatch):
+    def program(x, w, u, count):
+        def step(t, state, outputs):
+            state = cell(state, x[t], w, u)
+            return t + 1, state, outputs.write(t, state)
+
+        start = 0, ZEROS, tf.TensorArray(tf.float32, count, element_shape=ZEROS.shape)
+        return tf.while_loop(lambda t, *_: t < count, step, start)[2].stack()
+
+    def trained(x, w, u, count):
+        return with_gradients(lambda *inputs: program(*inputs, count))(x, w, u)
+
+    arrays = SEQUENCE, KERNEL, RECURRENT, np.int32(count)
+    expected = run("off", trained, *arrays)
+    monkeypatch.setattr(ops.StatelessWhile, "kernel", lambda values: pytest.fail("interpreted"))
+    assert_close(run("always", trained, *arrays), expected, 1e-4)
+
+
+def test_a_loop_that_waits_for_another_thread_sees_its_flag():
+    stop = tf.Variable(False)
+    threading.Timer(0.2, stop.assign, [True]).start()
+    (steps,) = run("always", lambda: tf.while_loop(lambda i: ~stop, lambda i: [i + 1], [0]))
+    assert steps >= 0 and stop
+
+
+def test_a_forward_function_does_not_copy_a_growing_list_for_every_step():
+    def forward(x):
+        def step(t, items):
+            return t + 1, items.write(t, x * tf.cast(t, tf.float32))
+
+        items = tf.TensorArray(tf.float32, 0, dynamic_size=True)
+        return tf.while_loop(lambda t, _: t < 200, step, (0, items))[1].stack()
+
+    x = tf.constant(normal(300))
+    with in_tier("always"):
+        function = with_gradients(tf.function(forward))
+        function(x)
+        tracemalloc.start()
+        function(x)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert peak < 20 * 200 * 300 * 4
+
+
+@pytest.mark.parametrize(("batch", "threads"), [(8, 2), (13, 3)])
+@pytest.mark.parametrize("gated", [False, True])
+def test_the_batch_is_divided_among_threads(batch, threads, gated, monkeypatch, guard_zones):
+    def network(x, w, u):
+        def step(state, row):
+            mixed = row @ w + state @ u
+            if not gated:
+                return tf.tanh(tf.add_n(tf.split(mixed, 2, axis=1)))
+            gate, new = tf.sigmoid(mixed[:, :WIDTH]), tf.nn.softmax(mixed[:, WIDTH:])
+            return tf.where(row[:, :1] > -1, gate * state + new, state)
+
+        return tf.scan(step, x, tf.ones([batch, WIDTH]))
+
+    monkeypatch.setattr(lanes, "_LEAST_WORK", 0)
+    monkeypatch.setattr(settings, "thread_count", threads)
+    arrays = normal(STEPS, batch, INPUTS), normal(INPUTS, 2 * WIDTH), normal(WIDTH, 2 * WIDTH)
+    assert assert_native(with_gradients(network), *arrays).count(f"{threads} lanes") == 2
+
+
+def test_rows_that_wait_for_each_other_are_not_divided(monkeypatch):
+    def network(x):
+        return tf.scan(lambda state, row: row + state - tf.reduce_mean(state, axis=0), x)
+
+    monkeypatch.setattr(lanes, "_LEAST_WORK", 0)
+    monkeypatch.setattr(settings, "thread_count", 2)
+    assert "lanes" not in assert_native(network, normal(STEPS, 8, 8))
+
+
+def test_an_old_graph_with_mutable_arrays_is_native():
+    def program(x):
+        handle, flow = tf.raw_ops.TensorArrayV3(size=STEPS, dtype=tf.float32)
+
+        def step(t, flow):
+            return t + 1, tf.raw_ops.TensorArrayWriteV3(
+                handle=handle, index=t, value=x[t] * 2, flow_in=flow
+            )
+
+        flow = tf.while_loop(lambda t, _: t < STEPS, step, (0, flow))[1]
+        return tf.raw_ops.TensorArrayGatherV3(
+            handle=handle, indices=[3, 1], flow_in=flow, dtype=tf.float32
+        )
+
+    assert_native(program, SEQUENCE)
+
+
+def test_a_mutable_array_shows_a_write_through_an_older_flow():
+    def program(x):
+        handle, flow = tf.raw_ops.TensorArrayV3(size=1, dtype=tf.float32, element_shape=[2])
+        tf.raw_ops.TensorArrayWriteV3(handle=handle, index=0, value=x, flow_in=flow)
+        return tf.raw_ops.TensorArrayReadV3(handle=handle, index=0, flow_in=flow, dtype=tf.float32)
+
+    assert_tiers_agree(program, normal(2))
 
 
 def counting(first, second, divisor):

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 import tensorbrook as tf
+from tensorbrook._src.compiler import lanes
+from tensorbrook._src.core import settings
 from tests.compiler.tiers import assert_close, in_tier
 
 COUNT = int(os.environ.get("RANDOM_LOOPS", 12))
@@ -113,7 +115,9 @@ class Program:
 
 
 @pytest.mark.parametrize("seed", range(COUNT))
-def test_a_random_loop_agrees_with_the_interpreter(seed):
+def test_a_random_loop_agrees_with_the_interpreter(seed, monkeypatch):
+    monkeypatch.setattr(lanes, "_LEAST_WORK", 0)
+    monkeypatch.setattr(settings, "thread_count", 2)
     program, outcomes = Program(seed), []
     for mode in ("always", "off"):
         program.variable = tf.Variable(program.dtype(0.5))

@@ -71,6 +71,15 @@ class TensorList(Opaque):
         pairs = ((index, self.stored(index)) for index in list(self._store) if index < self.length)
         return {index: value for index, value in pairs if value is not None}
 
+    def element_shapes(self) -> set[tuple[int, ...]]:
+        """Those of its elements, with the shapes that unset ones are known to have."""
+        found = {value.shape for value in self.stored_elements().values()}
+        model = self._zeros_of
+        while model is not None:
+            found.update(value.shape for value in model.stored_elements().values())
+            model = model._zeros_of
+        return found
+
     def _claim_store(self) -> bool:
         if self._version > 2 * len(self._store):
             return False  # A copy lets go of the overwritten values, which are now the majority.

@@ -10,7 +10,13 @@ from tensorbrook._src.core.op import Effect, bind_attrs
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.graph.graph import Graph, Node, SymbolicTensor, signature_fact
 from tensorbrook._src.graph.replay import Environment, replay_nodes
-from tensorbrook._src.passes.control.structure import BRANCH, apply_branch, carry_more, is_control
+from tensorbrook._src.passes.control.structure import (
+    BRANCH,
+    apply_branch,
+    carry_more,
+    is_control,
+    origin_of,
+)
 from tensorbrook._src.passes.driver import RewritingGraph
 
 
@@ -96,8 +102,9 @@ def _add_pure_control(
         new = dict(zip(changed, graph.outputs[count:], strict=True))
         graph.outputs[count:] = [new.get(p, graph.arguments[p]) for p in written]
     if skipped:
-        origin = node.attrs["branches"][0].origin
-        results = apply_branch(inputs[0], inputs[1:], [each.graph for each in pure], origin)
+        results = apply_branch(
+            inputs[0], inputs[1:], [each.graph for each in pure], origin_of(node)
+        )
     else:
         results = carry_more(node, pure[0].graph, inputs, written)
     environment |= zip(map(id, node.outputs), results, strict=False)

@@ -12,6 +12,7 @@ from tensorbrook._src.core.facts import Array
 from tensorbrook._src.graph.graph import Callee, Graph, Node
 from tensorbrook._src.graph.replay import extract
 from tensorbrook._src.runtime.interpreter import Interpreter, Task, is_computed, node_task, picker
+from tensorbrook._src.runtime.late_loops import LateLoop, may_compile_later
 from tensorbrook._src.runtime.native_segment import NativeSegment
 from tensorbrook._src.runtime.partition import Tier, obstacle, partition
 
@@ -46,6 +47,7 @@ class Compiled:
     ) -> None:
         self._report: list[str] = []
         tasks: list[Task] = []
+        used = {id(t) for node in graph.nodes for t in node.inputs} | set(map(id, graph.outputs))
         for part in partition(graph, may_defer=defer is not None):
             if part.tier is Tier.NATIVE:
                 computed = any(t.dtype is dtypes.resource and t.op.inputs for t in part.inputs)
@@ -61,8 +63,15 @@ class Compiled:
                     f"deferred: {len(part.nodes)} ops, compiled when their shapes are known"
                 )
                 continue
-            tasks += map(node_task, part.nodes)
-            reasons = collections.Counter((node.type, obstacle(node)) for node in part.nodes)
+            reasons = collections.Counter[tuple[str, str | None]]()
+            for node in part.nodes:
+                if defer and may_compile_later(node):
+                    outputs = [tensor for tensor in node.outputs if id(tensor) in used]
+                    tasks.append(Task(LateLoop(node, outputs, defer), node.inputs, outputs))
+                    self._report.append(f"deferred: {node.type} ({obstacle(node)})")
+                else:
+                    tasks.append(node_task(node))
+                    reasons[node.type, obstacle(node)] += 1
             for (name, reason), count in reasons.items():
                 times = f" x{count}" * (count > 1)
                 self._report.append(f"interpreted: {name}{times} ({reason or 'only a view'})")
@@ -90,9 +99,9 @@ class Compiled:
 def _direct(task: Task, graph: Graph) -> Callable[[Sequence[Any]], list[Any]] | None:
     """For a graph that is one task, a way to call it without the interpreter."""
     made = {id(tensor): index for index, tensor in enumerate(task.outputs)}
-    if any(id(tensor) not in made for tensor in graph.outputs):
-        return None
     given = {id(tensor): index for index, tensor in enumerate(graph.inputs)}
+    if set(map(id, graph.outputs)) - made.keys() or set(map(id, task.inputs)) - given.keys():
+        return None
     pick, function = picker([given[id(tensor)] for tensor in task.inputs]), task.function
     order = [made[id(tensor)] for tensor in graph.outputs]
     if order == list(made.values()):

@@ -7,15 +7,17 @@ from collections.abc import Sequence
 from tensorbrook._src.core import context, dtypes
 from tensorbrook._src.core.facts import Fact
 from tensorbrook._src.graph.graph import Callee, Graph, Node
+from tensorbrook._src.graph.replay import nodes_needed
 from tensorbrook._src.passes import options
 from tensorbrook._src.passes.control import hoisting, sinking
-from tensorbrook._src.passes.control.buffers import PACKED, leave_rows_repeated
+from tensorbrook._src.passes.control.buffers import PACKED, holds_versions, leave_rows_repeated
 from tensorbrook._src.passes.control.conversion import Converter
 from tensorbrook._src.passes.control.lists import ARRAY_REWRITES, LIST_REWRITES
 from tensorbrook._src.passes.control.offsets import OFFSET_REWRITES
+from tensorbrook._src.passes.control.rows import byte_size
 from tensorbrook._src.passes.control.shortcuts import SHORTCUTS
 from tensorbrook._src.passes.control.stacking import stack_written_rows
-from tensorbrook._src.passes.control.structure import Runner, is_control
+from tensorbrook._src.passes.control.structure import Runner, is_control, origin_of
 from tensorbrook._src.passes.control.unused import without_unused
 from tensorbrook._src.passes.driver import Rewrite
 from tensorbrook._src.passes.simplify import simplify
@@ -32,6 +34,7 @@ _LOOP_MOTION = (
 )
 # Dropping what is unused lets more move, which may leave more unused.
 _MOST_CLEANUPS = 4
+_LARGEST_HISTORY_OF_LISTS = 1 << 20  # Bytes.
 
 
 def _interpret(graph: Graph) -> Runner:
@@ -42,6 +45,18 @@ def _is_part_of_array(node: Node) -> bool:
     """Whether it is left over from one of TensorFlow 1's arrays that has become a buffer."""
     is_flow = node.definition is PACKED and node.outputs[0].dtype is not dtypes.variant
     return is_flow or (node.type == "TensorArrayV3" and node.effect is not node.definition.effect)
+
+
+def _keeping_list_histories(graph: Graph) -> list[Node]:
+    """The loops that give out, for each step, a whole large list. Real lists share their rows."""
+    stacks = [
+        tensor
+        for node in graph.nodes
+        if node.definition is PACKED and holds_versions(node.attrs["form"])
+        for tensor in node.inputs
+        if byte_size(tensor) > _LARGEST_HISTORY_OF_LISTS
+    ]
+    return [node for node in nodes_needed(graph, stacks) if is_control(node)] if stacks else []
 
 
 def specialize(graph: Graph, inputs: Sequence[Fact], *more: Rewrite) -> Graph | None:
@@ -63,10 +78,12 @@ def specialize(graph: Graph, inputs: Sequence[Fact], *more: Rewrite) -> Graph | 
                     break
                 result = leaner
         refused = {
-            node.callees()[0].origin.callee: reason  # type: ignore[attr-defined]
+            origin_of(node).callee: reason
             for node in result.nodes
             if is_control(node) and (reason := obstacle(node))
         }
+        for node in _keeping_list_histories(result):
+            refused[origin_of(node).callee] = "its gradient keeps a list from every step"
         if refused:
             kept |= refused
         elif arrays and any(map(_is_part_of_array, result.nodes)):

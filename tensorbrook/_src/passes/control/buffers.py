@@ -68,6 +68,14 @@ def leaves(form: Form) -> list[Dense]:
     return [Dense((), dtypes.int32), *(Dense((form.capacity, *s), dtype) for s, dtype in rows)]
 
 
+def holds_versions(form: Form) -> bool:
+    """Whether its elements, or theirs, are lists that may be one list at different times."""
+    inner = (
+        [] if isinstance(form, Dense) else [p for p in form.parts or () if isinstance(p, Buffer)]
+    )
+    return any((part.declared and not part.is_history) or holds_versions(part) for part in inner)
+
+
 def split(parts: Sequence[Form], components: Sequence[Any]) -> list[Value]:
     rest = iter(components)
     return [Value(part, list(itertools.islice(rest, len(leaves(part))))) for part in parts]

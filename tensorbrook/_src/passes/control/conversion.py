@@ -17,7 +17,7 @@ from tensorbrook._src.graph.graph import Callee, Graph, Node, SymbolicTensor, si
 from tensorbrook._src.graph.replay import Environment, replay, replay_nodes
 from tensorbrook._src.ops.building import int_vector
 from tensorbrook._src.passes.control import buffers, rows
-from tensorbrook._src.passes.control.buffers import Buffer, Form, Value, pack
+from tensorbrook._src.passes.control.buffers import Buffer, Dense, Form, Value, pack
 from tensorbrook._src.passes.control.claims import StepGraph
 from tensorbrook._src.passes.control.counters import Carried, Course, foresee
 from tensorbrook._src.passes.control.structure import (
@@ -44,12 +44,16 @@ class _UnsuitedError(Exception):
     """Its text says why an op stays with the interpreter."""
 
 
+class _UnsizedError(_UnsuitedError):
+    """The same, for a reason that may be gone once the op's inputs have values."""
+
+
 def _unpacked(tensor: Tensor) -> Value:
     value = buffers.unpack(tensor)
     if value is None:
         if tensor.dtype is dtypes.variant:
-            raise _UnsuitedError("a list's length or the shape of its elements is not fixed")
-        raise _UnsuitedError("a shape is known only at run time")
+            raise _UnsizedError("a list's length or the shape of its elements is not fixed")
+        raise _UnsizedError("a shape is known only at run time")
     return value
 
 
@@ -90,7 +94,15 @@ class _LoopConverter:
         go = _truth(replay(self._cond, inputs)[0])
         if static_value(go) is not None and not static_value(go):
             return inputs
-        self._values = list(map(_unpacked, inputs))
+        # A list that is only passed on need not be packed, if nothing turns out to read it.
+        self._values = [
+            Value(Dense((), tensor.dtype), [tensor])
+            if position not in self._changing
+            and tensor.dtype is dtypes.variant
+            and not buffers.unpack(tensor)
+            else _unpacked(tensor)
+            for position, tensor in enumerate(inputs)
+        ]
         has_lists = any(isinstance(value.form, Buffer) for value in self._values)
         for _ in range(_MOST_TRACES):
             if not self._trace(go):
@@ -167,7 +179,10 @@ class _LoopConverter:
         for claim in self._step.claims:
             holds = course and course.of(claim)
             if holds is None or not holds.all():
-                raise _UnsuitedError("the length of a list depends on data")
+                raise _UnsizedError("the length of a list depends on data")
+        flags = [tensor for tensor in self._node.inputs if tensor.dtype is dtypes.resource]
+        if course is None and any(t.fact.handle == ((), dtypes.bool) for t in flags):
+            raise _UnsuitedError("it may be waiting for another thread to set a bool variable")
         if course is not None and course.is_exact:
             finals = _counted(self._draft, carried, course, self._node.graph)
         else:
@@ -330,6 +345,7 @@ class Converter:
                 return convert(node, Origin(callee, self._interpret))
             except _UnsuitedError as error:
                 reason = str(error)
+                node.attrs = {**node.attrs, "_lacks_sizes": isinstance(error, _UnsizedError)}
             except (ValueError, TypeError, errors.OpError):  # It is an error only if it is reached.
                 reason = "these shapes make one of its ops fail"
         for abandoned in graph.nodes[start:]:

@@ -19,7 +19,7 @@ from tensorbrook._src.graph.graph import Graph, Node
 from tensorbrook._src.passes.control.rows import CHECKED_INDEX, producer
 
 # Enough for the bounds of a slice.
-_LARGEST_FOLLOWED = 8
+LARGEST_FOLLOWED = 8
 
 
 class Carried(NamedTuple):
@@ -45,7 +45,7 @@ class Course(NamedTuple):
 def _is_followed(tensor: Tensor) -> bool:
     count = shapes.element_count(tensor._dims)
     is_whole = tensor.dtype.is_integer or tensor.dtype.is_bool
-    return is_whole and count is not None and count <= _LARGEST_FOLLOWED
+    return is_whole and count is not None and count <= LARGEST_FOLLOWED
 
 
 def _independent(body: Graph, carried: Sequence[Carried]) -> tuple[list[Carried], list[Node]]:

@@ -108,6 +108,12 @@ def is_control(node: Node) -> bool:
     return node.definition is LOOP or node.definition is BRANCH
 
 
+def origin_of(node: Node) -> Origin:
+    block = node.callees()[0]
+    assert isinstance(block, Block)
+    return block.origin
+
+
 def is_view(node: Node) -> bool:
     """Whether it costs nothing beside the op that uses it, but would cost memory anywhere else."""
     if node.type in ("Slice", "StridedSlice"):
@@ -183,7 +189,7 @@ class Loop:
 
     def __init__(self, node: Node) -> None:
         self.node = node
-        self.origin: Origin = node.attrs["body"].origin
+        self.origin = origin_of(node)
         self.body: Graph = node.attrs["body"].graph
         self.steps: int = node.attrs["steps"]
         self.backwards: bool = node.attrs["backwards"]

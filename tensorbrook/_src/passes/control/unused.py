@@ -17,6 +17,7 @@ from tensorbrook._src.passes.control.structure import (
     Revision,
     apply_branch,
     is_control,
+    origin_of,
 )
 from tensorbrook._src.passes.driver import RewritingGraph
 
@@ -103,8 +104,7 @@ class _Liveness:
             with graph.as_default():
                 liveness.copy(inside)
             graphs.append(graph.finish(inside[id(old.outputs[position])] for position in wanted))
-        origin = node.attrs["branches"][0].origin
-        results = apply_branch(cond, list(given.values()), graphs, origin)
+        results = apply_branch(cond, list(given.values()), graphs, origin_of(node))
         environment |= {id(node.outputs[p]): new for p, new in zip(wanted, results, strict=True)}
 
 

@@ -21,6 +21,8 @@ from tensorbrook._src.ops import building
 from tensorbrook._src.ops.lists import shape_argument
 from tensorbrook._src.tracing.control import functional, zero_gradients
 
+_RESIZES = "resize_if_index_out_of_bounds"
+
 
 def _is_constant(before: SymbolicTensor, after: SymbolicTensor) -> bool:
     """Whether a body passes this input on as it is. A resource is always passed on."""
@@ -41,6 +43,22 @@ def _dependent_inputs(body: Graph, sources: Sequence[bool]) -> list[bool]:
         if wider == flags:
             return flags
         flags = wider
+
+
+def _is_only_written(items: SymbolicTensor) -> bool:
+    """Whether it is a list to which a step only adds, so that no gradient needs its history."""
+    if items.dtype is not dtypes.variant:
+        return False
+    users = items.consumers()
+    while len(users) == 1:
+        (node,) = users
+        writes = node.type in ("Identity", "TensorListSetItem", "TensorListPushBack")
+        if not writes or node.inputs[0] is not items or node.attrs.get(_RESIZES):
+            return False
+        items = node.outputs[0]
+        if not (users := items.consumers()):
+            return True
+    return False
 
 
 def _empty_list(dtype: dtypes.DType) -> Tensor:
@@ -118,6 +136,7 @@ class _RecordedLoop:
         state = [forward.arguments[position] for position in self._carried]
         # The tensors of `forward` that have a list each.
         self._saved = [t for t in state if id(t) in used or t.dtype.is_differentiable]
+        self._saved = [t for t in self._saved if not _is_only_written(t)]
         self._saved += forward.outputs[len(self._carried) :]
 
     def apply(self, inputs: Sequence[Tensor]) -> list[Tensor]:
