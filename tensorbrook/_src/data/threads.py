@@ -81,6 +81,12 @@ def _outcome(function: Callable[..., Any], *arguments: Any) -> Any:
         return error
 
 
+def detached(error: errors.OpError) -> errors.OpError:
+    """An error that a stage may keep. Its tracebacks would keep that stage from being dropped."""
+    error.__traceback__ = error.__context__ = error.__cause__ = None
+    return error
+
+
 def _first_of(outcomes: collections.deque[Any]) -> Any:
     # A local variable for the error would tie this frame, and so the iterator, into a cycle.
     if isinstance(outcomes[0], BaseException):
@@ -138,6 +144,15 @@ class Producer(_Crew):
             with self._turn:
                 self._add(_outcome(self._read))
         self._read = None
+        self._forget_if_dismissed()
+
+    def _dismiss(self) -> None:
+        super()._dismiss()
+        self._forget_if_dismissed()
+
+    def _forget_if_dismissed(self) -> None:
+        if self._is_dismissed:  # The traceback of an error refers to the stages that it passed.
+            self._ready.clear()
 
     def take(self) -> Block | None:
         self._require_threads()

@@ -13,7 +13,7 @@ from tensorbrook._src.data.blocks import BLOCK_BYTES, Block, Element
 from tensorbrook._src.data.cursors import Cursor, ElementCursor, Feed, State
 from tensorbrook._src.data.functions import BoundFunction
 from tensorbrook._src.data.plans import AUTOTUNE, Plan, require_positive
-from tensorbrook._src.data.threads import Calls, Pace
+from tensorbrook._src.data.threads import Calls, Pace, detached
 from tensorbrook._src.runtime.thread_pool import thread_count
 
 # A block ends after this long, so that a slow function is not run far ahead of its consumer.
@@ -121,7 +121,7 @@ class Map(Calling):
             try:
                 element = self._input.element()
             except errors.OpError as error:
-                calls.add_outcome(error.with_traceback(None))
+                calls.add_outcome(detached(error))
                 return
             if element is None:
                 return

@@ -15,6 +15,7 @@ from tensorbrook._src.data.functions import BoundFunction
 from tensorbrook._src.data.plans import AUTOTUNE, Plan, as_plan, require_positive
 from tensorbrook._src.data.stages.prefetching import Prefetch, prefetch_pace
 from tensorbrook._src.data.stages.sources import Rows
+from tensorbrook._src.data.threads import detached
 from tensorbrook._src.runtime.thread_pool import thread_count
 
 # The block length of a flat map.
@@ -78,7 +79,7 @@ class Interleave(Cursor):
                 if place not in self._open:
                     self._open_place(place)
             except errors.OpError as error:
-                self._failures[place] = error.with_traceback(None)
+                self._failures[place] = detached(error)
         for _, feed in self._open.values():
             if isinstance(feed, Prefetch):
                 feed.start_if_slow()
