@@ -42,6 +42,10 @@ SAMPLES = [
     loss("nn.ctc_loss", [[1, 1, 1], [1, 2, 1]], normal(3, 2, 3), [3, 3], [3, 2]).options(
         gradient=False
     ),
+    # With a blank among the labels, TensorFlow's gradient is not the derivative of its loss.
+    loss(
+        "nn.ctc_loss", [[1, 2, 0], [1, 0, 2], [0, 0, 1]], normal(6, 3, 3), [3, 3, 3], [6, 5, 6]
+    ).options(gradient=False),
     loss(loss_with_unique, normal(6, 3, 4)),
     loss(sparse_loss, normal(5, 2, 4), 0),
     loss(sparse_loss, normal(5, 2, 4, dtype="float64"), -1),

@@ -45,14 +45,14 @@ def _loss_shapes(inputs: Fact, indices: Fact, values: Fact, sequence_length: Fac
 
 
 def _states(
-    rows: Array, labels: Array, batch: int, blank: int, collapse: bool
+    rows: Array, labels: Array, batch: int, blank: int, collapse: bool, has_padding: bool
 ) -> tuple[Array, Array]:
     """Each example's labels with a blank around each of them, and how many labels it has."""
     check_indices(rows, batch, "labels_indices")
     if (np.diff(rows) < 0).any():
         raise ValueError("`labels_indices` must be in row-major order")
     follows = np.diff(rows, prepend=-1) == 0
-    keep = labels < blank  # The blank and anything above it are padding.
+    keep = (labels < blank) | (not has_padding)  # Padding is the blank or anything above it.
     if (bad := (labels < 0) | (keep & follows & ~np.roll(keep, 1))).any():
         raise ValueError(
             f"Example {rows[bad][0]} has a label that is negative, or that comes after one that "
@@ -104,11 +104,14 @@ def _loss(
     ignore_longer_outputs_than_inputs: bool,
     _early_end: float | None = None,
 ) -> list[Array]:
-    """`_early_end` lets an alignment stop short of the last label, with that log-probability."""
+    """`_early_end` lets an alignment stop short of the last label, with that log-probability.
+
+    Dense labels come with it. Their lengths are given, so a blank among them is a label too.
+    """
     frames, batch, classes = inputs.shape
     live = live_frames(inputs, sequence_length)
     states, counts = _states(
-        indices[:, 0], values, batch, classes - 1, preprocess_collapse_repeated
+        indices[:, 0], values, batch, classes - 1, preprocess_collapse_repeated, _early_end is None
     )
     ignored = (counts > sequence_length) & (_early_end is None)
     if not ignore_longer_outputs_than_inputs and (bad := ignored & (sequence_length > 0)).any():
