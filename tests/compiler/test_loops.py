@@ -472,6 +472,42 @@ def test_slices_at_run_time_offsets(pick):
     assert_native(program, SEQUENCE, np.int32(1), np.int32(-2))
 
 
+@pytest.mark.parametrize(
+    ("check", "message"),
+    [
+        (lambda s: tf.debugging.assert_less(s, 20.0, message="too large"), "too large"),
+        (lambda s: tf.debugging.check_numerics(tf.sqrt(20 - s), "root"), "root : Tensor had NaN"),
+    ],
+)
+def test_an_assertion_in_a_loop_stops_it_at_its_step(check, message, jit):
+    total = tf.Variable(0.0)
+
+    @tf.function(autograph=False)
+    def program(x):
+        def step(t):
+            check(total.assign_add(x[t]))
+            return [t + 1]
+
+        return tf.while_loop(lambda t: t < 5, step, [0])
+
+    x = tf.fill([5], 3.0)
+    assert ("interpreted" in program.explain(x)) == (jit == "off")
+    program(x)
+    with pytest.raises(tf.errors.InvalidArgumentError, match=message):
+        program(x)
+    assert float(total) == 21
+
+
+def test_an_assertion_comes_before_the_loop_that_it_guards(jit):
+    @tf.function
+    def program(step):
+        tf.debugging.assert_positive(step, message="no progress")
+        return tf.while_loop(lambda i: i < 5, lambda i: [tf.maximum(i + step, 0)], [0])
+
+    with pytest.raises(tf.errors.InvalidArgumentError, match="no progress"):
+        program(tf.constant(-1))
+
+
 def endless(total):
     return tf.while_loop(lambda go: go, lambda go: [total.assign_add(1.0) > 0], [True])
 

@@ -1,6 +1,5 @@
 """Random programs of loops, branches, lists and variables: native code against the interpreter."""
 
-import os
 import random
 
 import numpy as np
@@ -11,7 +10,7 @@ from tensorbrook._src.compiler import lanes
 from tensorbrook._src.core import settings
 from tests.compiler.tiers import assert_close, in_tier
 
-COUNT = int(os.environ.get("RANDOM_LOOPS", 12))
+SEEDS = [*range(3), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 60))]
 
 
 class Program:
@@ -114,7 +113,7 @@ class Program:
         return [*state, rng.choice([tf.reduce_mean(items.stack(), 0), items.read(0), state[0]])]
 
 
-@pytest.mark.parametrize("seed", range(COUNT))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_a_random_loop_agrees_with_the_interpreter(seed, monkeypatch):
     monkeypatch.setattr(lanes, "_LEAST_WORK", 0)
     monkeypatch.setattr(settings, "thread_count", 2)

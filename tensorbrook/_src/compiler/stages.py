@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from tensorbrook._src.graph.graph import Graph, Node, SymbolicTensor
+from tensorbrook._src.graph.replay import must_run
 from tensorbrook._src.passes.control.batching import RESHAPES
 from tensorbrook._src.passes.control.rows import WITH_ROW, byte_size
 from tensorbrook._src.passes.control.structure import is_control
@@ -76,15 +77,20 @@ def cut(graph: Graph) -> list[Stage]:
         made.update(map(id, outputs))
         stages.append(Stage(ordered, list(inputs.values()), outputs))
 
-    for node in filter(is_cut, graph.nodes):
+    asserted: list[SymbolicTensor] = []  # An assertion may be all that keeps a later loop finite.
+    for node in graph.nodes:
+        if not is_cut(node):
+            asserted += node.outputs if must_run(node) else ()
+            continue
         inputs = [in_memory(tensor) for tensor in node.inputs]
         # What reads the old rows goes first if it can, so that nothing needs them afterwards.
         readers = [] if is_control(node) else users[id(inputs[0])]
         early = [n for n in readers if latest_cut[n] < number[node] and n.type not in RESHAPES]
-        add_piece([*inputs, *(t for n in early for t in n.outputs if id(t) in users)])
+        add_piece([*inputs, *asserted, *(t for n in early for t in n.outputs if id(t) in users)])
+        asserted.clear()
         stages.append(Stage([node], inputs, node.outputs))
         made.update(map(id, node.outputs))
-    add_piece(graph.outputs)
+    add_piece([*graph.outputs, *asserted])
 
     read = {id(t) for stage in stages for t in stage.inputs}
     read.update(id(in_memory(tensor)) for tensor in graph.outputs)

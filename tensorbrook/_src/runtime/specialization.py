@@ -10,6 +10,7 @@ from tensorbrook._src.graph.graph import Callee, Graph, Node
 from tensorbrook._src.graph.replay import nodes_needed
 from tensorbrook._src.passes import options
 from tensorbrook._src.passes.control import hoisting, sinking
+from tensorbrook._src.passes.control.assertions import compile_assertion
 from tensorbrook._src.passes.control.buffers import PACKED, holds_versions, leave_rows_repeated
 from tensorbrook._src.passes.control.conversion import Converter
 from tensorbrook._src.passes.control.lists import ARRAY_REWRITES, LIST_REWRITES
@@ -67,7 +68,7 @@ def specialize(graph: Graph, inputs: Sequence[Fact], *more: Rewrite) -> Graph | 
     arrays = ARRAY_REWRITES
     while True:
         rewrites = [*LIST_REWRITES, *arrays, leave_rows_repeated, *OFFSET_REWRITES, *SHORTCUTS]
-        rewrites += more
+        rewrites += compile_assertion, *more
         rewrites += *Converter(_interpret, kept).rewrites(), *_LOOP_MOTION
         result = simplify(graph, inputs, *rewrites)
         if result is None:

@@ -9,6 +9,7 @@ from tensorbrook._src.compiler.lowering.table import NodeBuilder, lowers
 from tensorbrook._src.compiler.primitives import Kind, View
 from tensorbrook._src.core import dtypes
 from tensorbrook._src.graph.graph import Node
+from tensorbrook._src.passes.control.assertions import ASSERTION
 
 _LARGEST_UNROLLED_POWER = 8
 
@@ -83,6 +84,18 @@ lowers("Rsqrt")(lambda b, x: b.map("div", 1, b.map("sqrt", x)))
 lowers("IsNan")(lambda b, x: b.map("ne", x, x))
 lowers("IsInf")(lambda b, x: b.map("eq", b.map("abs", x), math.inf))
 lowers("IsFinite")(lambda b, x: b.map("lt", b.map("abs", x), math.inf))
+
+
+@lowers(ASSERTION.name)
+def _assert(b: NodeBuilder, condition: View, data: list[View]) -> View:
+    b.check(b.map("not", condition))
+    return condition
+
+
+@lowers("CheckNumerics", "CheckNumericsV2")
+def _check_numerics(b: NodeBuilder, x: View) -> View:
+    b.check(b.map("not", b.map("lt", b.map("abs", x), math.inf)))
+    return x
 
 
 @lowers("Sigmoid")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tensorbrook._src.core import dispatch, shapes
+from tensorbrook._src.core import dispatch
 from tensorbrook._src.core.slicing import MASKS
 from tensorbrook._src.core.tensor import Tensor, static_value
 from tensorbrook._src.graph.graph import Node
@@ -120,8 +120,6 @@ def _rule(node: Node, vary: Sequence[bool]) -> Callable[[_Batch], Tensor] | None
 
 def can_batch(node: Node, vary: Sequence[bool], steps: int) -> bool:
     """`vary` says which inputs differ from step to step."""
-    if not all(shapes.is_static(tensor._dims) for tensor in (*node.inputs, *node.outputs)):
-        return False
     if _rule(node, vary) is None:
         return False
     stacked = [tensor for tensor, varies in zip(node.inputs, vary, strict=True) if varies]

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from tensorbrook._src.core import dtypes, errors
+from tensorbrook._src.core import dtypes, errors, shapes
 from tensorbrook._src.core.conversion import wrap_constant
 from tensorbrook._src.core.op import Effect
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import EagerTensor, Tensor, static_value
 from tensorbrook._src.graph.graph import Callee, Graph, Node, SymbolicTensor, signature_fact
-from tensorbrook._src.graph.replay import Environment, replay, replay_nodes
+from tensorbrook._src.graph.replay import Environment, must_run, nodes_needed, replay, replay_nodes
 from tensorbrook._src.ops.building import int_vector
 from tensorbrook._src.passes.control import buffers, rows
 from tensorbrook._src.passes.control.buffers import Buffer, Dense, Form, Value, pack
@@ -180,6 +180,9 @@ class _LoopConverter:
             holds = course and course.of(claim)
             if holds is None or not holds.all():
                 raise _UnsizedError("the length of a list depends on data")
+        for node in nodes_needed(self._step, [each.after for each in carried], effects=True):
+            if not all(shapes.is_static(tensor._dims) for tensor in node.outputs):
+                raise _UnsizedError(f"it holds {node.type}: a shape is known only at run time")
         flags = [tensor for tensor in self._node.inputs if tensor.dtype is dtypes.resource]
         if course is None and any(t.fact.handle == ((), dtypes.bool) for t in flags):
             raise _UnsuitedError("it may be waiting for another thread to set a bool variable")
@@ -308,6 +311,15 @@ def _convert_case(node: Node, origin: Origin) -> Sequence[Tensor]:
     return choose(0, len(graphs), [ops.SelectV2(index < 0, last, index), *inputs])
 
 
+def _require_compiled_effects(node: Node) -> None:
+    """Saves tracing, in vain, such as a training loop over a dataset."""
+    for inner in (each for callee in node.callees() for each in callee.graph.nodes):
+        op = inner.definition
+        is_rewritten = op.name.startswith(("Assert", "CheckNumerics", "TensorArray"))
+        if must_run(inner) and op.is_memoized and not (op.update or op.expand or is_rewritten):
+            raise _UnsuitedError(f"it holds {op.name}: the op has no lowering")
+
+
 class Converter:
     """The rewrites. `kept` says, by an op's first callee, why that op is not to be converted."""
 
@@ -342,6 +354,7 @@ class Converter:
         reason, start = self._kept.get(callee), len(graph.nodes)
         if reason is None:
             try:
+                _require_compiled_effects(node)
                 return convert(node, Origin(callee, self._interpret))
             except _UnsuitedError as error:
                 reason = str(error)

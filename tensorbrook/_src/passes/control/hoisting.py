@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorbrook._src.core import dispatch, dtypes, shapes
+from tensorbrook._src.core import dispatch, dtypes
 from tensorbrook._src.core.op import Effect
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor, static_value
@@ -23,7 +23,14 @@ from tensorbrook._src.ops.building import cast, int_vector
 from tensorbrook._src.ops.control_flow import cannot_fail
 from tensorbrook._src.passes.control import batching, rows
 from tensorbrook._src.passes.control.rows import extents
-from tensorbrook._src.passes.control.structure import LOOP, Loop, Revision, changes_state, is_view
+from tensorbrook._src.passes.control.structure import (
+    LOOP,
+    Loop,
+    Revision,
+    changes_state,
+    is_view,
+    nested_nodes,
+)
 from tensorbrook._src.passes.driver import rewrite
 
 _SAFE = (
@@ -42,13 +49,16 @@ class _Level(enum.IntEnum):
 class _Analysis:
     def __init__(self, loop: Loop) -> None:
         self.loop = loop
-        self._writes = changes_state(loop.body)
+        self._writes = any(n.definition.effect is Effect.WRITES for n in nested_nodes(loop.body))
+        self._has_effects = changes_state(loop.body)
         self.unchanged = [p for p, each in enumerate(loop.carried) if loop.nexts[p] is each.inside]
         self.unchanged = [position for position in self.unchanged if position or loop.steps]
         self._levels = {id(each.inside): _Level.CARRIED for each in loop.carried}
         self._levels |= {id(each.inside): _Level.SCANNED for each in loop.scanned}
         self._counters = {
-            id(inside) for outside, inside in loop.scanned if outside.fact.value is not None
+            id(inside): outside.fact.value
+            for outside, inside in loop.scanned
+            if outside.fact.value is not None
         }
         self._streams = collections.Counter(
             node.attrs.get("_state") for node in loop.body.nodes if node.type == _DRAW
@@ -79,13 +89,15 @@ class _Analysis:
         return level
 
     def _may_run_early(self, node: Node) -> bool:
-        if not all(shapes.is_static(tensor._dims) for tensor in node.outputs):
-            return False
         if node.effect is not Effect.NONE:
             return node.effect is Effect.READS and not self._writes
         # An error must come after the same effects, and not at all if no step is taken.
-        if self.loop.steps and not self._writes:
+        if self.loop.steps and not self._has_effects:
             return True
+        if node.type == "GatherV2" and id(node.inputs[1]) in self._counters:
+            picks, axis = self._counters[id(node.inputs[1])], node.inputs[2].fact.scalar()
+            if axis is not None:
+                return bool(0 <= picks.min() <= picks.max() < extents(node.inputs[0])[axis])
         return is_view(node) or node.type in _SAFE or cannot_fail(node)
 
     def is_worth_moving(self, node: Node) -> bool:
@@ -155,15 +167,14 @@ def hoist(node: Node) -> Sequence[Tensor] | None:
 
 def _mixed_parts(node: Node, analysis: _Analysis) -> Sequence[Tensor]:
     """The parts of a product's left operand, if only some of them wait for an earlier step."""
-    if node.type != "MatMul" or not shapes.is_static(node.outputs[0]._dims):
+    if node.type != "MatMul":
         return ()
     concat = rows.producer(node.inputs[0], "ConcatV2")
     if concat is None or not batching.is_thin_product(node) or analysis.level(node.inputs[1]):
         return ()
     *parts, axis = concat.inputs
     waits = {analysis.level(part) is _Level.CARRIED for part in parts}
-    is_static = shapes.is_static(node.inputs[0]._dims)
-    return parts if is_static and axis.fact.scalar() in (1, -1) and len(waits) == 2 else ()
+    return parts if axis.fact.scalar() in (1, -1) and len(waits) == 2 else ()
 
 
 @rewrite(LOOP.name)

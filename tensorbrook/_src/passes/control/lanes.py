@@ -100,7 +100,7 @@ class Lanes:
     @classmethod
     def of(cls, loop: Loop) -> Lanes | None:
         leading = {extents(tensor)[:1] for tensor in loop.body.outputs}
-        if not loop.steps or len(leading) != 1 or leading == {()}:
+        if not loop.steps or not loop.body.is_pure() or len(leading) != 1 or leading == {()}:
             return None
         lanes = cls(loop, *leading.pop())
         return lanes if lanes._analyse() else None

@@ -63,12 +63,6 @@ def drop_sum_over_no_axes(node: Node) -> Replacement:
     return node.inputs[:1] if node.inputs[1]._dims == (0,) else None
 
 
-@rewrite("Assert")
-def drop_true_assertion(node: Node) -> Replacement:
-    condition = node.inputs[0].fact.value
-    return [] if condition is not None and condition.shape == () and condition else None
-
-
 @rewrite("UnsortedSegmentSum")
 def reorder_rows(node: Node) -> Replacement:
     """The gradient of a tensor whose rows a loop has read once each needs no sum."""
@@ -139,7 +133,6 @@ SHORTCUTS = (
     add_into_row,
     slice_known_row,
     drop_sum_over_no_axes,
-    drop_true_assertion,
     reorder_rows,
     drop_whole_patch,
     join_patches,

@@ -11,7 +11,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from tensorbrook._src.core import dispatch, shapes
+from tensorbrook._src.core import dispatch
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor, static_value
 from tensorbrook._src.graph.graph import Node, SymbolicTensor
@@ -29,6 +29,8 @@ _LINEAR = {
     "Split": 1,
     "StridedSliceGrad": 4,
 }
+# A product that sums over more rows than this is as fast by itself as joined with others.
+_MOST_SUMMED_ROWS = 1024
 
 
 class _After:
@@ -71,10 +73,10 @@ def _is_outer_product(node: Node, steps: int) -> bool:
     """Whether it sums over rows so few that keeping them costs less than adding up its results."""
     if node.type != "MatMul" or not node.attrs["transpose_a"] or node.attrs["transpose_b"]:
         return False
-    if not all(shapes.is_static(tensor._dims) for tensor in node.inputs):
-        return False
     kept = sum(map(rows.byte_size, node.inputs))
-    return kept * steps <= batching.LARGEST_STACK and extents(node.inputs[0])[0] <= 1024
+    return (
+        kept * steps <= batching.LARGEST_STACK and extents(node.inputs[0])[0] <= _MOST_SUMMED_ROWS
+    )
 
 
 def _linear_inputs(node: Node, after: _After) -> list[SymbolicTensor]:
@@ -224,7 +226,6 @@ def split_divided_product(node: Node) -> Sequence[Tensor] | None:
             and axis.fact.scalar() in (1, -1)
             and not after.varies(whole.op.inputs[1])
             and len(loop.users(whole)) == 1
-            and all(shapes.is_static(part._dims) for part in each.outputs)
             and not all(_is_awaited(loop, part, awaited) for part in each.outputs)
         ):
             chosen[each] = whole.op
