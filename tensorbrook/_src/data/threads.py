@@ -19,7 +19,7 @@ from tensorbrook._src.data import blocks
 from tensorbrook._src.data.blocks import Block
 
 # The first calls of a stage are slow for reasons that do not last, such as tracing.
-_SLOW_READS_NEEDED = 3
+_SLOW_READS_NEEDED = 6
 # How long dropping an iterator waits for a thread that is in the middle of an element.
 _PARTING_SECONDS = 1.0
 _BUFFER_BYTES = 64 << 20
@@ -32,6 +32,9 @@ class Pace:
         self._seconds = seconds
         self._slow_reads = 0
         self.is_slow = is_slow
+
+    def reset(self) -> None:
+        self._slow_reads, self.is_slow = 0, False
 
     def note(self, seconds: float, count: int) -> None:
         self._slow_reads = self._slow_reads + 1 if seconds > self._seconds * count else 0

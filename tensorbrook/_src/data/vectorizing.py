@@ -100,7 +100,13 @@ class BlockForms:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self._forms: dict[Hashable, _Form] = {}
+        self._patience = _ELEMENTS_BEFORE_TRACING
         self._may_vectorize = not any(tensor.dtype.is_opaque for tensor in graph.outputs)
+
+    def hurry(self) -> bool:
+        """From now on, traces at first sight. False if it did so already."""
+        was_patient, self._patience = bool(self._patience), 0
+        return was_patient
 
     def run(self, block: Block, captured: list[Any]) -> Block | None:
         if len(block[0]) < _SHORTEST_BLOCK or not self._may_vectorize:
@@ -112,7 +118,7 @@ class BlockForms:
             return None
         form = self._forms.get(key) or self._forms.setdefault(key, _Form())
         form.elements_seen += len(block[0])
-        if form.function is None and form.credit and form.elements_seen >= _ELEMENTS_BEFORE_TRACING:
+        if form.function is None and form.credit and form.elements_seen >= self._patience:
             form.trace(self._graph, first, varies)
         if form.function is None or form.credit <= 0:
             return None
