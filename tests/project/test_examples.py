@@ -32,7 +32,16 @@ def test_recipe_for_adding_an_op_works(real_tf, monkeypatch, pytestconfig):
 
 
 @pytest.mark.parametrize(
-    "page", ["devices.md", "extending.md", "files.md", "profiling.md", "records.md", "settings.md"]
+    "page",
+    [
+        "devices.md",
+        "data.md",
+        "extending.md",
+        "files.md",
+        "profiling.md",
+        "records.md",
+        "settings.md",
+    ],
 )
 def test_examples_in_the_docs_run(page, tmp_path, pytestconfig):
     text = (pytestconfig.rootpath / "docs" / page).read_text()
