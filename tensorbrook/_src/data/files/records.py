@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -35,7 +36,7 @@ class Files(Cursor):
     """The records of one file after another. After an error in reading it takes the next file."""
 
     # The place of the next record: a file, an offset in it, and a count of records from there.
-    saved: Any = ("_file", "_offset", "_taken")
+    saved: ClassVar[tuple[str, ...]] = ("_file", "_offset", "_taken")
     _split: Splitter
 
     @classmethod
@@ -107,7 +108,7 @@ class FixedLengthRecords(Files):
         self._split = plain.FixedLengthRecords(*layout)
 
     def _open(self, path: str) -> RecordReader:
-        size, header, footer = self._split
+        size, header, footer = dataclasses.astuple(self._split)
         body = 0 if self._compression else gfile.stat(path).length - header - footer
         if body < 0 or body % size:
             raise errors.invalid_argument(

@@ -39,7 +39,8 @@ _HEAD = 2
 def make_index(keys: Sequence[bytes], kinds: Sequence[int]) -> bytes:
     """A hash table of distinct keys, in which a slot holds a key's number or -1."""
     slots = [-1] * (4 << len(keys).bit_length())
-    mask, words = len(slots) - 1, []
+    mask = len(slots) - 1
+    words: list[int] = []
     text_start = 8 * (_HEAD + len(_KEY_WORDS) * len(keys) + len(slots))
     for number, (key, kind) in enumerate(zip(keys, kinds, strict=True)):
         slot = 0

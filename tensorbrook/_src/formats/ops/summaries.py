@@ -138,6 +138,7 @@ def _stretched(image: Array, bad_color: Array) -> Array:
 
 
 def _image_summary(tag: Array, images: Array, *, max_images: int, bad_color: Array) -> Array:
+    _image_shape(Fact(tag.shape), Fact(images.shape))  # Ops that hold a tensor are not rechecked.
     _, height, width, channels = images.shape
     size = {"height": height, "width": width, "colorspace": channels}
     files = [image_formats.encode_png(_stretched(x, bad_color), -1) for x in images[:max_images]]

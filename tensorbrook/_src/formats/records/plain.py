@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import codecs
+import dataclasses
 import functools
 import re
-from typing import NamedTuple
 
 from tensorbrook._src.formats.records.reader import Damage, compression_advice
 
@@ -38,7 +38,8 @@ def _row_pattern(delimiter: bytes) -> re.Pattern[bytes]:
     return re.compile(rb"(%s(?:%s%s)*+)(?:\r?\n|\r(?!\Z))" % (field, separator, field))
 
 
-class CsvRows(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class CsvRows:
     """A splitter into rows, which end at LF, CRLF or CR unless that is quoted."""
 
     delimiter: bytes
@@ -68,7 +69,8 @@ class CsvRows(NamedTuple):
         return (rows[self.skips_header :], end) if rows else ([], 0)
 
 
-class FixedLengthRecords(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class FixedLengthRecords:
     """A splitter into records of `size` bytes, between a header and a footer."""
 
     size: int
