@@ -14,6 +14,7 @@ ADDITIONS = {"tf.replace_tensorflow"}
 # By path: why the signature is not TensorFlow's.
 DELIBERATE = {
     "tf.Graph.__init__": "It also takes the name of the function that it is the graph of.",
+    "tf.raw_ops.ImageSummary": "The default of `bad_color` is an array, and not a TensorProto.",
     "tf.saved_model.LoadOptions.__init__": "It also takes the permissions of a loaded model.",
     "tf.types.experimental.FunctionType.from_callable": "It is that of inspect.Signature.",
 }
