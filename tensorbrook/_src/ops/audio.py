@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import struct
 from collections.abc import Iterator
@@ -85,6 +86,7 @@ def _mfcc_shape(
     return channels, frames, dct_coefficient_count
 
 
+@functools.lru_cache(maxsize=8)
 def _mel_filters(bins: int, sample_rate: int, low: float, high: float, count: int) -> Array:
     """Triangular weights from each frequency bin to each of `count` bands."""
     bin_width = sample_rate / 2 / (bins - 1)
@@ -148,6 +150,8 @@ def _levels(contents: bytes, encoding: int, bits: int) -> Array:
             f"Only PCM and floating-point WAV data can be read, but this has format {encoding} "
             f"and {bits} bits"
         )
+    if bits == 16:
+        return np.frombuffer(contents, "<i2", len(contents) // width) / np.float32(2**15)
     # Each sample becomes the high bytes of an int32. Those of one byte are unsigned.
     words = np.zeros((len(contents) // width, 4), np.uint8)
     words[:, -width:] = np.frombuffer(contents, np.uint8, len(words) * width).reshape(-1, width)

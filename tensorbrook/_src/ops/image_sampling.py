@@ -15,6 +15,7 @@ from tensorbrook._src.core.op import Call, Effect, define, no_gradient
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape, format_shape
 from tensorbrook._src.core.tensor import Tensor
+from tensorbrook._src.graph.dataflow import upper_layer
 from tensorbrook._src.ops import building, rules
 from tensorbrook._src.ops.image_filters import round_half_away
 from tensorbrook._src.ops.image_resize import image_dims, image_size
@@ -100,6 +101,9 @@ def _crop(
     if method == "nearest":
         crops = image[owners, rows.low, columns.low].astype(np.float32)
     else:
+        native = upper_layer("runtime.native_boxes")
+        if (crops := native.crop(image, owners, rows, columns, extrapolation_value)) is not None:
+            return crops  # type: ignore[no-any-return]
         a, b, c, d = _corners(image, owners, rows, columns)
         crops = _between(_between(a, b, columns), _between(c, d, columns), rows)
     return np.where(

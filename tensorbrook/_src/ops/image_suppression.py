@@ -12,6 +12,7 @@ from tensorbrook._src.core import shapes
 from tensorbrook._src.core.facts import Array, Fact
 from tensorbrook._src.core.op import Rule, define, no_gradient
 from tensorbrook._src.core.shapes import Shape, format_shape
+from tensorbrook._src.graph.dataflow import upper_layer
 from tensorbrook._src.ops import rules
 
 # The overlap of one box, given by its index, with each of some others.
@@ -22,10 +23,15 @@ _TYPES = f"T: {_HALF_OR_FLOAT}; T_threshold: {_HALF_OR_FLOAT}"
 _PADDED = "pad_to_max_output_size: bool = False"
 
 
-def _intersection_over_union(boxes: Array) -> Overlap:
+def _measured(boxes: Array) -> Array:
+    """Rows for the low corners, the high corners and the areas."""
     corners = boxes.astype(np.float32).T.reshape(2, 2, len(boxes))
-    low, high = corners.min(axis=0), corners.max(axis=0)
-    areas = (high - low).prod(axis=0)
+    low, high = np.minimum(*corners), np.maximum(*corners)
+    return np.vstack([low, high, np.multiply(*(high - low))])
+
+
+def _intersection_over_union(measured: Array) -> Overlap:
+    low, high, areas = measured[:2], measured[2:4], measured[4]
 
     def overlap(best: int, others: Array) -> Array:
         starts = np.maximum(low.take(others, 1), low[:, best, None])
@@ -66,7 +72,12 @@ def _select_boxes(
 ) -> tuple[Array, Array]:
     if not 0 <= most <= 1:
         raise ValueError(f"`iou_threshold` must be in [0, 1], but is {most}")
-    return _select(_intersection_over_union(boxes), scores, limit, most, least_score, sigma)
+    measured = _measured(boxes)
+    if limit >= 0 and not sigma:
+        native = upper_layer("runtime.native_boxes")
+        if (kept := native.suppress(measured, scores, int(limit), most, least_score)) is not None:
+            return kept, scores[kept]
+    return _select(_intersection_over_union(measured), scores, limit, most, least_score, sigma)
 
 
 def _check_scalars(facts: Sequence[Fact]) -> None:
