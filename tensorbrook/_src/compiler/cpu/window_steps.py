@@ -38,7 +38,8 @@ _TRANSFORM_COST, _FETCH_COST = 5, 3
 
 def _window_kernel(window: Primitive, x_rows: Walk) -> WindowKernel:
     x = window.operands[0]
-    choices = [min(each, x_rows.run) for each in _TILE_POSITIONS]
+    most = min(x_rows.run, 5) if window.op == "argmax" else x_rows.run  # It needs more registers.
+    choices = [min(each, most) for each in _TILE_POSITIONS]
     positions = min(choices, key=lambda each: ceil_div(x_rows.run, each) * (each + 1))
     taps, unit = x.shape[-2], x.strides[-2]
     for step in (1, 2):

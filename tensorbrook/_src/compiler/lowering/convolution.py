@@ -26,6 +26,7 @@ from tensorbrook._src.graph.graph import Node
 # A filter's gradient is a long sum with a small result. It is done in parts, for threads to share.
 _MOST_PARTS = 16
 _LONGEST_WINDOW_SUM = 1024
+_SHORTEST_RUN = 8
 # The parts' results take at most this share of the memory of the output's gradient.
 _PARTS_SHARE = 1 / 4
 
@@ -67,6 +68,18 @@ def _filter_transform(b: NodeBuilder, tiles: Tiles) -> View:
     return b.constant(np.kron(matrix, matrix).astype(b.dtype.numpy), b.dtype)
 
 
+def _single_output(b: NodeBuilder, windows: View, filters: View, rows: int) -> View | None:
+    """A product would use one lane of its vectors. This fills them with neighbouring inputs."""
+    inner = windows._replace(shape=windows.shape[rows:], strides=windows.strides[rows:])
+    *outer, (run, stride) = inner.runs() or [(1, 0)]
+    if stride != 1 or run < _SHORTEST_RUN:
+        return None
+    shape = *([extent for extent, _ in outer] or [1]), run
+    weights = b.with_adjacent_columns(b.reshape(filters, shape))
+    sums = b.window("dot", b.reshape(windows, windows.shape[:rows] + shape), 0, rows, weights)
+    return b.reduce("add", sums, [rows])
+
+
 def _correlate(b: NodeBuilder, geometry: Geometry, x: View, filters: View) -> View:
     *sizes, depth, outputs = filters.shape
     groups, rows = x.shape[-1] // depth, 1 + geometry.rank
@@ -80,6 +93,8 @@ def _correlate(b: NodeBuilder, geometry: Geometry, x: View, filters: View) -> Vi
         weights = b.packed(b.reshape(places, (places.shape[0], depth, outputs)))
         shape = x.shape[0], *geometry.counts, outputs
         return b.winograd(Kind.WINOGRAD, b.with_adjacent_columns(x), weights, tiles, shape)
+    if outputs == 1 and (result := _single_output(b, geometry.windows(b, x), filters, rows)):
+        return result
     weights = _split_last(b, b.reshape(filters, (filters.size // outputs, outputs)), groups)
     return _joined_last(
         b, b.product(_split_last(b, geometry.windows(b, x), groups), weights, 1, rows)
