@@ -25,6 +25,7 @@ _STAND_INS = {
     "framework.sparse_tensor": "tensorbrook._src.core.sparse_tensor",
     "framework.tensor": "tensorbrook._src.core.tensor",
     "framework.tensor_util": f"{_KERAS}.tensor_util",
+    "framework.type_spec_registry": f"{_KERAS}.spec_names",
     "ops.linalg.sparse.sparse_csr_matrix_ops": "tensorbrook._src.compat.csr_matrices",
     "ops.math_ops": "tensorbrook.math",
     "ops.numpy_ops.np_config": "tensorbrook._src.compat.numpy_config",

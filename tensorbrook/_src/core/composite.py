@@ -31,6 +31,10 @@ class TypeSpec:
         """The constructor's arguments. TensorShapes among them may be partly known."""
         raise NotImplementedError
 
+    @classmethod
+    def _deserialize(cls, serialization: Any) -> TypeSpec:
+        return cls(*serialization)
+
     @property
     def _component_specs(self) -> Any:
         raise NotImplementedError

@@ -61,11 +61,23 @@ class ObjectLoader:
         self._gradients.link(self._library, self._graph, self._objects)
         root = self._objects[0]
         if self._options.experimental_load_function_aliases:
-            aliases: dict[str, list[Any]] = {}
-            for name, alias in sorted(self._meta_graph.meta_info_def.function_aliases.items()):
-                aliases.setdefault(alias, []).append(self._trace(name))
-            vars(root)["function_aliases"] = aliases
+            vars(root)["function_aliases"] = self._aliases()
         return root
+
+    def _aliases(self) -> dict[str, Any]:
+        """By alias: the function that has just its traces, or else a list of those traces."""
+        names: dict[str, list[str]] = {}
+        for name, alias in sorted(self._meta_graph.meta_info_def.function_aliases.items()):
+            names.setdefault(alias, []).append(name)
+        functions = {
+            frozenset(node.function.concrete_functions): obj
+            for node, obj in zip(self._nodes, self._objects, strict=True)
+            if node.HasField("function")
+        }
+        return {
+            alias: functions.get(frozenset(traces)) or list(map(self._trace, traces))
+            for alias, traces in names.items()
+        }
 
     def _get(self, node_id: int) -> Any:
         if not 0 <= node_id < len(self._objects):
