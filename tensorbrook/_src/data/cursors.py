@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from typing import Any, ClassVar
+from typing import Any
 
 from tensorbrook._src.data import blocks
 from tensorbrook._src.data.blocks import Block, Element
@@ -18,7 +18,7 @@ class Cursor:
     """One stage of a running pipeline. Its constructor takes the arguments of its plan."""
 
     # The attributes that a checkpoint keeps: cursors, lists of cursors, and plain values.
-    saved: ClassVar[tuple[str, ...]] = ()
+    saved: tuple[str, ...] = ()
 
     @classmethod
     def plan(cls, *arguments: Any) -> Plan:

@@ -42,7 +42,9 @@ def _pieces(value: Any) -> Iterator[bytes]:
         yield from _pieces(_graph_parts(value.graph))
     elif isinstance(value, Seeds | Layout):
         yield from _pieces(value.given if isinstance(value, Seeds) else list(vars(value).values()))
-    elif callable(value) or type(value).__repr__ is object.__repr__:
+    elif isinstance(value, bytes | str):
+        yield repr(value).encode()
+    elif callable(value) or " at 0x" in repr(value):
         # Of Python code and of resources, only the name is the same in every process.
         yield getattr(value, "__qualname__", type(value).__qualname__).encode()
     else:

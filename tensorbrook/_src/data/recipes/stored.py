@@ -49,7 +49,7 @@ def _reader(function: Any, spec: Any) -> TracedFunction:
 
 
 def _sharder(function: Any, spec: Any) -> TracedFunction | None:
-    return function and functional.integer_function(function, spec, "shard_func")  # type: ignore[no-any-return]
+    return function and functional.integer_function(function, spec, "shard_func")
 
 
 def save(dataset: Any, path: Any, compression: Any, shard_func: Any, checkpoints: Any) -> Recipe:

@@ -29,7 +29,7 @@ _LEAD_BYTES = 16 << 20
 class Calling(Cursor):
     """A stage with an input and a function, whose random streams its checkpoints keep."""
 
-    saved: Any = ("_input",)
+    saved: tuple[str, ...] = ("_input",)
 
     def __init__(self, source: Plan, function: BoundFunction) -> None:
         self._input = Feed(source)
@@ -112,6 +112,9 @@ class Map(Calling):
         self._pace.note(
             perf_counter() - start - count * strings * _PYTHON_SECONDS_PER_STRING, count
         )
+        function = self._function
+        if self._pace.is_slow and function.is_pure and function.traced.block_forms.hurry():
+            self._pace.reset()  # Whole blocks gain far more than threads, so they are tried first.
         return results
 
     def _submit(self, calls: Calls) -> None:

@@ -31,7 +31,7 @@ class Prefetch(Feed):
             raise errors.invalid_argument(
                 f"`buffer_size` must be 0 or more, or AUTOTUNE, but is {capacity}."
             )
-        return Plan(cls, arguments, source.cardinality) if capacity else source  # type: ignore[no-any-return]
+        return Plan(cls, arguments, source.cardinality) if capacity else source
 
     def __init__(
         self, source: Plan, capacity: int, pace: Pace | None = None, turn: Any = None

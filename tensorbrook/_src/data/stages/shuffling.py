@@ -45,7 +45,8 @@ class Seeds:
         with self._lock:
             self.passes += 1
             start = 2 * self.passes - 2
-        return _words(*self.pair, start, 2).tolist() if self._vary else self.pair  # type: ignore[call-arg, no-any-return]
+        seed, seed2 = self.pair
+        return _words(seed, seed2, start, 2).tolist() if self._vary else self.pair
 
 
 class _Draws(Cursor):
