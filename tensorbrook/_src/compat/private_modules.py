@@ -26,6 +26,7 @@ _STAND_INS = {
     "framework.tensor": "tensorbrook._src.core.tensor",
     "framework.tensor_util": f"{_KERAS}.tensor_util",
     "framework.type_spec_registry": f"{_KERAS}.spec_names",
+    "lib.io.tf_record": f"{_V1}.python_io",
     "ops.linalg.sparse.sparse_csr_matrix_ops": "tensorbrook._src.compat.csr_matrices",
     "ops.math_ops": "tensorbrook.math",
     "ops.numpy_ops.np_config": "tensorbrook._src.compat.numpy_config",
