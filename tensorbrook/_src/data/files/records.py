@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import os
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -36,7 +36,7 @@ class Files(Cursor):
     """The records of one file after another. After an error in reading it takes the next file."""
 
     # The place of the next record: a file, an offset in it, and a count of records from there.
-    saved: ClassVar[tuple[str, ...]] = ("_file", "_offset", "_taken")
+    saved: tuple[str, ...] = ("_file", "_offset", "_taken")
     _split: Splitter
 
     @classmethod
