@@ -13,6 +13,7 @@ from tools.public_api import namespaces, public_names, resolve
 ADDITIONS = {"tf.replace_tensorflow"}
 # By path: why the signature is not TensorFlow's.
 DELIBERATE = {
+    "tf.data.Dataset.__init__": "One class serves both versions, with the newer constructor.",
     "tf.Graph.__init__": "It also takes the name of the function that it is the graph of.",
     "tf.raw_ops.ImageSummary": "The default of `bad_color` is an array, and not a TensorProto.",
     "tf.saved_model.LoadOptions.__init__": "It also takes the permissions of a loaded model.",
