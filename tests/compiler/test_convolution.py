@@ -7,6 +7,7 @@ import pytest
 
 import tensorbrook as tf
 from tensorbrook._src.core import settings
+from tensorbrook._src.passes import options
 from tests.compiler.tiers import assert_close, assert_tiers_agree, explain, run
 from tests.conformance import normal
 
@@ -156,3 +157,10 @@ def test_what_follows_a_convolution(choices, size, channels):
         return raw, tf.nn.max_pool2d(tf.nn.conv2d(y, weights[2], 2, "SAME"), 3, 2, "SAME") + 1
 
     assert_tiers_agree(function, normal(2, size, size + 1, channels))
+
+
+def test_without_remapping_an_infinity_stays_in_its_windows(monkeypatch):
+    monkeypatch.setattr(options, "chosen", {"remapping": False})
+    x, filters = normal(3, 17, 22, 33), np.abs(normal(3, 3, 33, 19))
+    x[1, 5, 5, 0] = np.inf
+    assert_tiers_agree(lambda x, filters: tf.nn.conv2d(x, filters, 1, "SAME"), x, filters)

@@ -22,6 +22,7 @@ from tensorbrook._src.compiler.lowering.sliding import (
 from tensorbrook._src.compiler.lowering.table import NodeBuilder, lowers
 from tensorbrook._src.compiler.primitives import Extents, Kind, Tiles, View
 from tensorbrook._src.graph.graph import Node
+from tensorbrook._src.passes import options
 
 # A filter's gradient is a long sum with a small result. It is done in parts, for threads to share.
 _MOST_PARTS = 16
@@ -56,6 +57,8 @@ def _repeated_channels(b: NodeBuilder, x: View, channels: int) -> View:
 
 def _tiles(geometry: Geometry, x: View, filters: int, is_steady: bool) -> Tiles | None:
     if geometry[1:4] != ((1, 1), (winograd.TAPS,) * 2, (1, 1)):
+        return None
+    if not options.is_on("remapping", node_count=1):
         return None
     (height, width), (top, left) = geometry.counts, geometry.before
     side = winograd.best_tile(x.shape[0], height, width, x.shape[-1], filters, is_steady)
