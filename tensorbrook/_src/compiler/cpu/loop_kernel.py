@@ -21,6 +21,8 @@ _SINKS = frozenset({"store", "store_part", "accumulate", "check"})
 _REPEATABLE = CHEAP_OPS | {"load", "iota", "anchor"}
 # A sweep this short is bound by the latency of its reduction, so it takes several vectors at once.
 _SHORT_SWEEP = 16
+# Hardware stops fetching ahead at the end of each page.
+_FETCH_AHEAD_BYTES = 1536
 _SCRATCH_MARGIN = 64
 # Scratch memory starts with where an anchor's row 0 would be, and how far apart its rows are.
 _HEADER_WORDS = 8
@@ -322,6 +324,9 @@ class _Emitter:
     def _load(self, index: int, span: _Span, values: dict[int, Value]) -> Value:
         addresses = self._addresses(index, span, values)
         if len(addresses) == 1:
+            is_follower = self.instructions[0].op == "anchor"  # Its anchor has fetched for it.
+            if span.lanes > 1 and span.mask is None and not is_follower:
+                addresses[0].offset(I8, _FETCH_AHEAD_BYTES).prefetch()
             return self._read(index, addresses[0], span.lanes, span.mask)
         result = self.code.undefined(
             register_type(self.instructions[index].dtype).times(span.lanes)

@@ -32,7 +32,7 @@ _TASKS_PER_THREAD = 4
 _DEPTH_BLOCK_BYTES = 1280
 _PACKED_DEPTH_BLOCK_BYTES = 4096
 _B_BLOCK_BYTES = 256 * 1024
-_PACKED_B_BLOCK_BYTES = 128 * 1024
+_PACKED_B_BLOCK_BYTES = 64 * 1024
 _STREAMED_A_BYTES = 2048 * 1024
 # What the follower gets at a time stays in the first-level cache, and yet repays the call.
 BAND_BYTES = 10 * 1024

@@ -90,99 +90,126 @@ class StripEmitter(VectorEmitter):
 
     def _strip(self, height: int) -> None:
         """Multiplies `height` rows, or one fewer, by all panels."""
-        code = self.code
+        code, vectors = self.code, self.width // self.lanes
         with code.function(f"strip{height}", _PARAMETERS) as arguments:
             strip, a_rows = Strip(*arguments[:-STRIP_ROWS]), arguments[-STRIP_ROWS:][:height]
             whole = strip.columns & -self.width
             for column in code.range(0, whole, self.width):
-                self._tile(strip, a_rows, column, self.width // self.lanes, is_last=False)
+                self._tile(strip, a_rows, column, vectors).store(range(vectors))
             for column in code.range(whole, strip.columns, 2 * self.lanes):
                 is_wide = strip.columns - column > self.lanes
                 with code.when(is_wide):
-                    self._tile(strip, a_rows, column, 2, is_last=True)
+                    self._tile(strip, a_rows, column, 2).store_ragged()
                 with code.when(~is_wide):
-                    self._tile(strip, a_rows, column, 1, is_last=True)
+                    self._tile(strip, a_rows, column, 1).store_ragged()
 
-    def _fetch_streams(self, strip: Strip, height: int, column: Value, columns: int) -> None:
-        for stream in self.code.range(0, strip.stream_count):
-            start = self.at(strip.streams.word(stream * 2, PTR), column)
-            stride = strip.streams.word(stream * 2 + 1)
-            for row in range(height):
-                for end in range(self.line - 1, columns + self.line - 1, self.line):
-                    self.at(start, stride * row + end).prefetch()
-
-    def _tile(
-        self, strip: Strip, a_rows: list[Value], column: Value, vectors: int, is_last: bool
-    ) -> None:
-        """Multiplies a strip by `vectors` vectors of columns. The last tile may be partly real."""
-        code, width, lanes, height = self.code, self.width, self.lanes, len(a_rows)
-        self._fetch_streams(strip, height, column, vectors * lanes)
-        sums = [[Variable(code.constant(self.vector, 0)) for _ in range(vectors)] for _ in a_rows]
-        panel = Variable(self.at(strip.panels, self.panel_column(column, strip.panel_stride)))
-        cursor = Variable(strip.a)
-        ahead = Variable(self.at(strip.ahead, column * strip.ahead_column_stride))
-
-        def multiply(steps: int, a_step: Value | int) -> None:
-            start, position = panel.get(), cursor.get()
-            for step in range(steps):
-                places = (self.at(start, step * width + v * lanes) for v in range(vectors))
-                right = [place.load(self.vector) for place in places]
-                for row, totals in zip(a_rows, sums, strict=True):
-                    left = self.at(position, row).load(self.scalar).splat(lanes)
-                    for total, vector in zip(totals, right, strict=True):
-                        total.set(left.multiply_add(vector, total.get()))
-                position = self.at(position, a_step)
-                # Otherwise LLVM keeps an offset for each row of each step, and spills them.
-                if step == steps - 1 or isinstance(a_step, Value):
-                    position = position.opaque()
-            cursor.set(position)
-            panel.set(self.at(start, steps * width).opaque())
-
-        def repeat(count: Value, steps: int, a_step: Value | int) -> None:
-            """Every instruction counts here, above all when the core has a second thread."""
-            end = self.at(panel.get(), count * width)
-            with code.when(count > 0), code.forever() as leave_if:
-                if steps > 1:
-                    ahead.get().prefetch()
-                    ahead.set(self.at(ahead.get(), strip.ahead_step).opaque())
-                multiply(steps, a_step)
-                leave_if(panel.get().equals(end))
-
+    def _tile(self, strip: Strip, a_rows: list[Value], column: Value, vectors: int) -> _Tile:
+        """A tile with its sums over all the runs."""
+        panel = self.at(strip.panels, self.panel_column(column, strip.panel_stride))
+        tile = _Tile(self, strip, a_rows, column, vectors, panel)
         entry, skipped, left = map(Variable, (strip.run_starts, strip.skipped, strip.depth))
-        with code.forever() as leave_if:
-            count = (strip.run - skipped.get()).at_most(left.get())
-            cursor.set(self.at(strip.a, entry.get().load(I64) + skipped.get() * strip.step))
-            rest = count
-            if height == STRIP_ROWS:
+        with self.code.forever() as leave_if:
+            rest = count = (strip.run - skipped.get()).at_most(left.get())
+            tile.cursor.set(self.at(strip.a, entry.get().load(I64) + skipped.get() * strip.step))
+            if len(a_rows) == STRIP_ROWS:
                 is_unit, rest = strip.step.equals(1), count % UNROLL
-                repeat(is_unit.select(count - rest, 0), UNROLL, 1)
-                repeat(is_unit.select(0, count - rest), UNROLL, strip.step)
-            repeat(rest, 1, strip.step)
+                for steps, step in [(is_unit, 1), (~is_unit, strip.step)]:
+                    with self.code.when(steps & (count > rest)):
+                        tile.repeat(count - rest, UNROLL, step)
+            with self.code.when(rest > 0):
+                tile.repeat(rest, 1, strip.step)
             left.set(left.get() - count)
             leave_if(left.get().equals(0))
             entry.set(entry.get().offset(I8, 8))
-            skipped.set(code.index(0))
+            skipped.set(self.code.index(0))
+        return tile
 
-        # A missing last row is stood in for by the one before, which stores the same values.
-        picks = [*map(code.index, range(height - 1)), strip.rows - 1]
-        corner = self.at(strip.c, column).opaque()
 
-        def finish(vectors: range, mask: Value | None) -> None:
-            cells = [
-                (totals[v], self.at(corner, row * strip.c_stride + v * lanes))
-                for totals, row in zip(sums, picks, strict=True)
-                for v in vectors
-            ]
-            with code.when(strip.adds):
-                for total, address in cells:
-                    total.set(total.get() + address.load(self.vector, mask))
+class _Tile:
+    """The sums for a strip and a few vectors of columns, and where it has got to in A and B."""
+
+    def __init__(
+        self,
+        emitter: VectorEmitter,
+        strip: Strip,
+        a_rows: list[Value],
+        column: Value,
+        vectors: int,
+        panel: Value,
+    ) -> None:
+        self._emitter, self._strip, self._a_rows = emitter, strip, a_rows
+        self._column, self._vectors = column, vectors
+        self._fetch_streams()
+        zero = emitter.code.constant(emitter.vector, 0)
+        self._sums = [[Variable(zero) for _ in range(vectors)] for _ in a_rows]
+        self._panel, self.cursor = Variable(panel), Variable(strip.a)
+        self._ahead = Variable(emitter.at(strip.ahead, column * strip.ahead_column_stride))
+
+    def _fetch_streams(self) -> None:
+        strip, at, line = self._strip, self._emitter.at, self._emitter.line
+        for stream in self._emitter.code.range(0, strip.stream_count):
+            start = at(strip.streams.word(stream * 2, PTR), self._column)
+            stride = strip.streams.word(stream * 2 + 1)
+            for row in range(len(self._a_rows)):
+                for end in range(line - 1, self._vectors * self._emitter.lanes + line - 1, line):
+                    at(start, stride * row + end).prefetch()
+
+    def repeat(self, count: Value, steps: int, a_step: Value | int) -> None:
+        """Takes `count` steps of depth, `steps` in each turn of a loop.
+
+        Every instruction counts here, above all when the core has a second thread.
+        """
+        at = self._emitter.at
+        end = at(self._panel.get(), count * self._emitter.width)
+        with self._emitter.code.forever() as leave_if:
+            if steps > 1:
+                self._ahead.get().prefetch()
+                self._ahead.set(at(self._ahead.get(), self._strip.ahead_step).opaque())
+            self._multiply(steps, a_step)
+            leave_if(self._panel.get().equals(end))
+
+    def _multiply(self, steps: int, a_step: Value | int) -> None:
+        emitter, at, lanes = self._emitter, self._emitter.at, self._emitter.lanes
+        start, position = self._panel.get(), self.cursor.get()
+        for step in range(steps):
+            places = (at(start, step * emitter.width + v * lanes) for v in range(self._vectors))
+            right = [place.load(emitter.vector) for place in places]
+            for row, totals in zip(self._a_rows, self._sums, strict=True):
+                left = at(position, row).load(emitter.scalar).splat(lanes)
+                for total, vector in zip(totals, right, strict=True):
+                    total.set(left.multiply_add(vector, total.get()))
+            position = at(position, a_step)
+            # Otherwise LLVM keeps an offset for each row of each step, and spills them.
+            if step == steps - 1 or isinstance(a_step, Value):
+                position = position.opaque()
+        self.cursor.set(position)
+        self._panel.set(at(start, steps * emitter.width).opaque())
+
+    def store(self, vectors: range, mask: Value | None = None) -> None:
+        emitter, strip = self._emitter, self._strip
+        starts = [emitter.at(strip.c, self._column).opaque()]
+        for row in range(1, len(self._sums)):
+            # A missing last row is stood in for by the one before, which stores the same values.
+            is_last = row == len(self._sums) - 1
+            stride = (strip.rows > row).select(strip.c_stride, 0) if is_last else strip.c_stride
+            starts.append(emitter.at(starts[-1], stride).opaque())
+        cells = [
+            (totals[v], emitter.at(start, v * emitter.lanes))
+            for totals, start in zip(self._sums, starts, strict=True)
+            for v in vectors
+        ]
+        with emitter.code.when(strip.adds):
             for total, address in cells:
-                address.store(total.get(), mask)
+                total.set(total.get() + address.load(emitter.vector, mask))
+        for total, address in cells:
+            address.store(total.get(), mask)
 
-        finish(range(vectors - is_last), None)
-        if is_last:  # Masked stores are slow on some processors.
-            real, last = strip.columns - column - (vectors - 1) * lanes, range(vectors - 1, vectors)
-            with code.when(real >= lanes):
-                finish(last, None)
-            with code.when(real < lanes):
-                finish(last, code.first_lanes(real, lanes))
+    def store_ragged(self) -> None:
+        """Its last vector may be only partly real. Masked stores are slow on some processors."""
+        code, lanes, last = self._emitter.code, self._emitter.lanes, self._vectors - 1
+        self.store(range(last))
+        real = self._strip.columns - self._column - last * lanes
+        with code.when(real >= lanes):
+            self.store(range(last, last + 1))
+        with code.when(real < lanes):
+            self.store(range(last, last + 1), code.first_lanes(real, lanes))

@@ -28,12 +28,14 @@ _WIDEST_WINDOW_BAND = 1024
 _TILE_POSITIONS = (6, 7, 5, 8, 4)
 _MOST_JOINED_TAPS = 7
 # The transformed tiles of a task should stay in the second-level cache.
-_PLANES_BYTES = 384 * 1024
+_PLANES_BYTES = 256 * 1024
 _CHUNK_BYTES = 256
 # Fewer tiles than this leave the weights too little time to arrive.
 _FEWEST_TILES = 24
+# Up to this many may be one block, whatever the cache holds, so that the weights are read once.
+_LARGE_BLOCK = 64
 # In multiply-adds: transforming one place of a tile for one channel, and fetching a weight.
-_TRANSFORM_COST, _FETCH_COST = 5, 3
+_TRANSFORM_COST, _FETCH_COST = 5, 8
 
 
 def _window_kernel(window: Primitive, x_rows: Walk) -> WindowKernel:
@@ -124,6 +126,8 @@ def _winograd_blocks(planes: _Planes, chunk: int, may_cut: bool, threads: int) -
         min(round_up(ceil_div(planes.count, tasks), STRIP_ROWS), planes.count)
         for tasks in range(fewest, fewest + 4 * threads)
     }
+    if planes.count <= _LARGE_BLOCK:
+        row_blocks.add(planes.count)
     cuts = range(1, 4 * threads + 1 if may_cut and threads > 1 else 2)
     column_blocks = {round_up(ceil_div(filters, count), chunk) for count in cuts}
 
@@ -169,7 +173,9 @@ def winograd_filter_step(group: Group, setting: Setting) -> Step:
     cuts = ceil_div(threads, ceil_div(planes.count, tiles.part))
     column_block = round_up(ceil_div(filters, cuts), width)
     # Each block of tiles reads and writes all of the result, so it takes more than fit in cache.
-    block = ceil_div(tiles.part, ceil_div(tiles.part, max(planes.most_tiles(filters), 64)))
+    block = ceil_div(
+        tiles.part, ceil_div(tiles.part, max(planes.most_tiles(filters), _LARGE_BLOCK))
+    )
     words = FilterWords(
         planes.tiling,
         planes.add(Place.of(x, locate), x, tiles[1:3], block * x.shape[-1]),
