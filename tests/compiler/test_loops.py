@@ -191,6 +191,14 @@ def batches(x, u):
     return tf.while_loop(lambda t, _: t < 2, step, (0, x[0]))[1]
 
 
+def uneven_counters(x, u):
+    def step(t, stride, total):
+        row = x[tf.gather([4, 0, 2, 3, 1, 1, 0], t % 7)]
+        return t + stride, stride % 3 + 1, total * u[0, 0] + row
+
+    return tf.while_loop(lambda t, *_: t < 40, step, (0, 1, x[0]))[2]
+
+
 def scattering(x, u):
     def step(t, table):
         return t + 1, tf.tensor_scatter_nd_update(table, [[2 * t]], [table[t] * u[0, 0]])
@@ -215,6 +223,7 @@ def swapping(x, u):
         stopping_early,
         windows,
         batches,
+        uneven_counters,
         scattering,
         swapping,
     ],

@@ -152,8 +152,7 @@ class _Block:
         """Whether the loop's batch could be divided among the threads."""
         table, loop = self._table, Loop(node)
         lanes = Lanes.of(loop) if table.threads > 1 else None
-        height = lanes and lane_height(loop, lanes.batch, table.threads)
-        if lanes is None or height is None:
+        if lanes is None or (height := lane_height(loop, lanes.batch, table.threads)) is None:
             return False
         sources = [(source, lanes.row_of(source)) for source in lanes.sources]
         inputs = [
@@ -168,7 +167,7 @@ class _Block:
         strides = [pitch // lanes.batch for pitch in pitches]
         for position, (source, _) in enumerate(sources):
             strides[position] *= source.is_divided
-        plans, slots, all_strides = [], [], []
+        plans, all_strides, slots = [], [], list[Place]()
         with table.prepared():
             for rows in filter(None, (height, lanes.batch % height)):
                 graph = lanes.graph(rows)

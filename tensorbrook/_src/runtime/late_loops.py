@@ -7,7 +7,7 @@ function that is called under a tape, which gets its lists from another function
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -118,7 +118,7 @@ class LateLoop:
         patience = 0 if defer(node.graph).compile_at_once else _SECONDS_BEFORE_TRIAL
         self._version = functools.lru_cache(_VERSIONS_KEPT)(lambda key: _Version(patience))
 
-    def _assumption(self, position: int, value: Any) -> Hashable:
+    def _assumption(self, position: int, value: Any) -> Any:
         if type(value) is TensorList:
             return _rows_of(value)
         if position in self._deciding and not value.shape:

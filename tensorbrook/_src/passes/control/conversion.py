@@ -34,8 +34,8 @@ from tensorbrook._src.passes.pipeline import graph_to_inline
 # A body is traced a few times, and one inside it as often for each of those.
 _DEEPEST_NESTING = 3
 _MOST_TRACES = 10
-# Looking ahead takes some tens of microseconds a step. A loop with lists has more to gain from it.
-_STEPS_FORESEEN, _STEPS_FORESEEN_WITH_LISTS = 1 << 11, 1 << 16
+# Looking ahead takes time and memory for each step. Lists and products gain most from it.
+_STEPS_FORESEEN, _STEPS_FORESEEN_FOR_GAIN = 1 << 11, 1 << 17
 # A branch copies its results, which for a list must not make each step as slow as the list is long.
 _LARGEST_BRANCHED_LIST = 64 << 10
 
@@ -110,7 +110,8 @@ class _LoopConverter:
             carried = [
                 Carried(*each, self._draft.next_of(each.inside)) for each in self._draft.carried
             ]
-            most = _STEPS_FORESEEN_WITH_LISTS if has_lists else _STEPS_FORESEEN
+            gains = has_lists or any(node.type == "MatMul" for node in self._step.nodes)
+            most = _STEPS_FORESEEN_FOR_GAIN if gains else _STEPS_FORESEEN
             course = foresee(self._draft.graph, carried, most)
             if course is None or not self._make_room(course):
                 results = self._finish(carried, course)
@@ -166,9 +167,11 @@ class _LoopConverter:
         grew = False
         for position in set(self._changing) - self._steady:
             form, (length, *_) = self._arguments[position]
-            lengths = course.of(self._draft.next_of(length))
-            if isinstance(form, Buffer) and lengths is not None and lengths.max() > form.capacity:
-                wider = form._replace(capacity=int(lengths.max()))
+            length = self._draft.next_of(length)
+            if not isinstance(form, Buffer) or not course.knows(length):
+                continue
+            if (longest := int(course.at_each_step(length).max())) > form.capacity:
+                wider = form._replace(capacity=longest)
                 self._values[position] = buffers.widened(self._values[position], wider)
                 grew = True
         if grew and not course.is_exact:
@@ -177,9 +180,8 @@ class _LoopConverter:
 
     def _finish(self, carried: Sequence[Carried], course: Course | None) -> list[Tensor]:
         for claim in self._step.claims:
-            holds = course and course.of(claim)
-            if holds is None or not holds.all():
-                raise _UnsizedError("the length of a list depends on data")
+            if not (course and course.knows(claim) and course.at_each_step(claim).all()):
+                raise _UnsizedError("the length of a list or a slice depends on data")
         for node in nodes_needed(self._step, [each.after for each in carried], effects=True):
             if not all(shapes.is_static(tensor._dims) for tensor in node.outputs):
                 raise _UnsizedError(f"it holds {node.type}: a shape is known only at run time")
@@ -236,8 +238,9 @@ def _counted(
     draft.finish()
     finals = {id(each.before): draft.final(environment[id(each.before)]) for each in others}
     for each in carried:
-        if (values := course.of(each.after)) is not None:
-            finals[id(each.before)] = wrap_constant(values[-1, ...], each.after.dtype)
+        if course.knows(each.after):
+            last = course.at_each_step(each.after)[-1, ...]
+            finals[id(each.before)] = wrap_constant(last, each.after.dtype)
     return finals
 
 

@@ -7,7 +7,7 @@ the program has of computing them.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,10 +35,13 @@ class Course(NamedTuple):
     # By the id of a tensor of the body: its value at each step.
     values: dict[int, Array]
 
-    def of(self, tensor: Tensor) -> Array | None:
+    def knows(self, tensor: Tensor) -> bool:
+        return id(tensor) in self.values or static_value(tensor) is not None
+
+    def at_each_step(self, tensor: Tensor) -> Array:
         value = static_value(tensor)
         if value is None:
-            return self.values.get(id(tensor))
+            return self.values[id(tensor)]
         return np.broadcast_to(value, (self.steps, *value.shape))
 
 
@@ -87,54 +90,96 @@ def _conjuncts(condition: Tensor) -> list[Tensor]:
     return found
 
 
-def foresee(body: Graph, carried: Sequence[Carried], most_steps: int) -> Course | None:
-    """The course of a loop whose first carried value says whether it goes on.
+def _evaluate(node: Node, columns: dict[int, Array], count: int) -> None:
+    """Adds to `columns` the values of a node's outputs at `count` steps."""
+    op, kernel = node.definition, node.definition.bind_kernel(node.attrs)
+    inputs = [columns.get(id(tensor), tensor.fact.value) for tensor in node.inputs]
+    broadcasts = op.elementwise or op is CHECKED_INDEX or op.name in ("Cast", "SelectV2")
+    if broadcasts and all(tensor._dims == () for tensor in node.inputs):
+        results = [kernel(*inputs)]
+    else:
+        pairs = list(zip(node.inputs, inputs, strict=True))
+        steps = [
+            kernel(*[value[step, ...] if id(t) in columns else value for t, value in pairs])
+            for step in range(count)
+        ]
+        results = [steps] if op.signature.has_one_output else list(zip(*steps, strict=True))
+    for tensor, result in zip(node.outputs, results, strict=True):
+        columns[id(tensor)] = np.asarray(result, tensor.dtype.numpy)
 
-    None if the number of steps has no bound below `most_steps`, or if its arithmetic fails.
-    """
+
+class _Forecast:
+    """Takes many steps at a time, on the guess that each counter goes on as it last did."""
+
+    def __init__(self, counters: list[Carried], nodes: list[Node], bounds: list[Tensor]) -> None:
+        self._counters, self._nodes, self._bounds = counters, nodes, bounds
+        self._state = self._previous = [static_value(each.initial) for each in counters]
+        self.runs: list[Course] = []
+        # A bad index bounds the loop too, which may stop before it.
+        self.fails = False
+
+    def _guess(self, count: int) -> Course:
+        columns: dict[int, Array] = {}
+        for each, now, before in zip(self._counters, self._state, self._previous, strict=True):
+            pace = 0 if now.dtype == bool else np.arange(count).astype(now.dtype) * (now - before)
+            columns[id(each.before)] = np.broadcast_to(now + pace, count).astype(now.dtype)
+        for node in self._nodes:
+            try:
+                _evaluate(node, columns, count)
+            except ValueError:
+                if count > 1 or node.definition is not CHECKED_INDEX:
+                    raise
+                index = node.inputs[0]
+                columns[id(node.outputs[0])], self.fails = (
+                    Course(1, False, columns).at_each_step(index),
+                    True,
+                )
+        return Course(count, False, columns)
+
+    def advance(self, count: int) -> tuple[int, bool]:
+        """Takes at least one step of `count`. Gives how many, and whether the loop has ended."""
+        run = self._guess(count)
+        goes_on = np.logical_and.reduce([run.at_each_step(tensor) for tensor in self._bounds])
+        is_right = goes_on.copy()
+        is_right[-1] = False
+        for each in self._counters:
+            is_right[:-1] &= run.at_each_step(each.after)[:-1] == run.at_each_step(each.before)[1:]
+        last = int(is_right.argmin())
+        self.runs.append(Course(last + 1, False, {k: v[: last + 1] for k, v in run.values.items()}))
+        self._previous = [run.at_each_step(each.before)[last] for each in self._counters]
+        self._state = [run.at_each_step(each.after)[last] for each in self._counters]
+        return last + 1, self.fails or not goes_on[last]
+
+    def run(self, most_steps: int) -> int | None:
+        """The number of steps, if it is not above `most_steps` and the arithmetic does not fail."""
+        steps, count = 0, 1
+        while steps < most_steps:
+            try:
+                taken, has_ended = self.advance(count)
+            except dispatch.KERNEL_ERRORS:
+                if count == 1:
+                    return None
+                count //= 2  # It may have failed past the end, or on a wrong guess.
+                continue
+            steps, count = steps + taken, 2 * taken
+            if has_ended:
+                return steps
+        return None
+
+
+def foresee(body: Graph, carried: Sequence[Carried], most_steps: int) -> Course | None:
+    """The course of a loop whose first carried value says whether it goes on, if it has a bound."""
     counters, nodes = _independent(body, carried)
-    followed = [each.before for each in counters] + [t for node in nodes for t in node.outputs]
-    known = set(map(id, followed))
+    known = {id(each.before) for each in counters} | {id(t) for n in nodes for t in n.outputs}
     conditions = _conjuncts(carried[0].after)
     bounds = [t for t in conditions if id(t) in known or static_value(t) is not None]
-    if not bounds:
+    forecast = _Forecast(counters, nodes, bounds)
+    steps = context.quiet().run(forecast.run, most_steps) if bounds else None
+    if steps is None:
         return None
-    needed = [*bounds, *(each.after for each in counters), *(t for n in nodes for t in n.inputs)]
-    now: dict[int, Any] = {id(tensor): static_value(tensor) for tensor in needed}
-    program = [(node.definition.bind_kernel(node.attrs), node) for node in nodes]
-    history: list[list[Array]] = []
-    failing: list[Node] = []  # A bad index bounds the loop too, which may stop before it.
-
-    def run() -> bool:
-        state = [static_value(each.initial) for each in counters]
-        while len(history) < most_steps:
-            now.update(zip([id(each.before) for each in counters], state, strict=True))
-            for kernel, node in program:
-                inputs = [now[id(tensor)] for tensor in node.inputs]
-                try:
-                    results = kernel(*inputs)
-                except ValueError:
-                    if node.definition is not CHECKED_INDEX:
-                        raise
-                    results, failing[:] = inputs[0], [node]
-                results = [results] if node.definition.signature.has_one_output else results
-                for tensor, result in zip(node.outputs, results, strict=True):
-                    now[id(tensor)] = dispatch.as_value(result, tensor.dtype)
-            history.append([now[id(tensor)] for tensor in followed])
-            if failing or not all(now[id(tensor)] for tensor in bounds):
-                return True
-            state = [now[id(each.after)] for each in counters]
-        return False
-
-    try:
-        if not context.quiet().run(run):
-            return None
-    except dispatch.KERNEL_ERRORS:
-        return None
-    columns = zip(followed, zip(*history, strict=True), strict=True)
     starts = static_value(carried[0].initial) is not None
     return Course(
-        len(history),
-        is_exact=starts and not failing and len(bounds) == len(conditions),
-        values={id(tensor): np.array(column, tensor.dtype.numpy) for tensor, column in columns},
+        steps,
+        is_exact=starts and not forecast.fails and len(bounds) == len(conditions),
+        values={key: np.concatenate([run.values[key] for run in forecast.runs]) for key in known},
     )

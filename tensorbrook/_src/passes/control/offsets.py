@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tensorbrook._src.core.registry import ops
+from tensorbrook._src.core.shapes import format_shape
 from tensorbrook._src.core.slicing import MASKS
 from tensorbrook._src.core.tensor import Tensor, static_value
 from tensorbrook._src.graph.graph import Node
@@ -141,7 +142,8 @@ def scatter_one_row(node: Node) -> Replacement:
         return None
     if indices.dtype.size < 4 or node.attrs.get("bad_indices_policy") == "IGNORE":
         return None
-    message = "indices[0] = [{index}] is out of bounds for a dimension of size {length}"
+    position, shape = [0] * (len(extents(indices)) - 1), format_shape(x._dims)
+    message = f"indices{position or ''} = [{{index}}] does not index into shape {shape}"
     index = rows.checked(rows.reshaped(indices, ()), extents(x)[0], message)
     row = rows.reshaped(updates, extents(x)[1:])
     if node.type != "TensorScatterUpdate":
