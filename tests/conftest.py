@@ -4,6 +4,7 @@ import tempfile
 import pytest
 
 from tensorbrook._src.passes import driver
+from tensorbrook._src.runtime import code_cache
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 driver.verify_results = True
@@ -13,6 +14,8 @@ driver.verify_results = True
 def _private_code_cache():
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
         patch.setenv("TENSORBROOK_CACHE_DIR", folder)
+        # Tests patch the compiler, so its source does not tell what it would give.
+        patch.setattr(code_cache, "package_version", lambda: None)
         yield
 
 

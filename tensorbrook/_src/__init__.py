@@ -1,1 +1,5 @@
 """Private implementation. Nothing here is covered by the compatibility promise."""
+
+import time
+
+IMPORTED_AT = time.time()

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from tensorbrook._src.compiler import memory, plan
-from tensorbrook._src.compiler.cpu import llvm
 from tensorbrook._src.compiler.cpu.target import Target
 from tensorbrook._src.compiler.schedule import owner
+from tensorbrook._src.runtime import native_code
 from tensorbrook._src.runtime.linked import Linked
 
 NARROWER = {"sse2": "", "sse4": "+sse4.2", "avx": "+avx", "avx2": "+avx,+avx2,+fma"}
@@ -21,10 +21,10 @@ GAP = 256
 
 @pytest.fixture(params=NARROWER)
 def masked_cpu(request, monkeypatch):
-    host, features = llvm.host(), NARROWER[request.param]
+    host, features = native_code.host(), NARROWER[request.param]
     if not host.is_x86 or not all(host.has(name[1:]) for name in filter(None, features.split(","))):
         pytest.skip(f"{platform.machine()} cannot run {request.param} code")
-    monkeypatch.setattr(llvm, "host", lambda: Target(host.triple, "x86-64", features))
+    monkeypatch.setattr(native_code, "host", lambda: Target(host.triple, "x86-64", features))
 
 
 def fenced(array):

@@ -19,3 +19,8 @@ def jit_mode() -> str:
         raise ValueError(f"TENSORBROOK_JIT is {mode!r}; it must be one of {', '.join(_JIT_MODES)}.")
     # The tiers round differently, so determinism rules out changing tier midway.
     return "always" if deterministic and mode == "auto" else mode
+
+
+def maps_files() -> bool:
+    """Whether large tensors may stay in their checkpoints until they are used."""
+    return os.environ.get("TENSORBROOK_MMAP", "").strip().lower() != "off"

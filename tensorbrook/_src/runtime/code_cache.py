@@ -1,12 +1,18 @@
-"""Compiled objects on disk. The cache is disposable: any fault in it costs only time."""
+"""Compiled code on disk. The cache is disposable: any fault in it costs only time."""
 
 from __future__ import annotations
 
 import contextlib
+import functools
 import hashlib
 import os
 import sys
+import time
 from pathlib import Path
+
+import numpy as np
+
+from tensorbrook import _src
 
 SIZE_LIMIT = 256 << 20
 _BLOCK = 4096  # What the smallest file takes.
@@ -17,6 +23,25 @@ _writes = 0
 
 def key_of(**parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:40]
+
+
+@functools.cache
+def package_version() -> str | None:
+    """A digest of our source; None if that may not be what this process is running."""
+    digest, count = hashlib.sha256(f"{sys.version} {np.__version__}".encode()), 0
+    try:
+        for place, folders, names in os.walk(_src.__path__[0]):
+            folders[:] = sorted(set(folders) - {"__pycache__"})
+            for name in sorted(name for name in names if name.endswith(".py")):
+                with open(os.path.join(place, name), "rb", buffering=0) as file:
+                    digest.update(name.encode() + file.readall())
+                    status = os.fstat(file.fileno())
+                if _src.IMPORTED_AT <= status.st_ctime <= time.time():  # An upgrade, say.
+                    return None
+                count += 1
+    except OSError:
+        return None
+    return digest.hexdigest() if count else None
 
 
 def folder() -> Path:

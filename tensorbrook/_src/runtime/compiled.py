@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from tensorbrook._src.compiler.plan import Plan
 from tensorbrook._src.core import dtypes
@@ -13,8 +13,8 @@ from tensorbrook._src.graph.graph import Callee, Graph, Node
 from tensorbrook._src.graph.replay import extract
 from tensorbrook._src.runtime.interpreter import Interpreter, Task, is_computed, node_task, picker
 from tensorbrook._src.runtime.late_loops import LateLoop, may_compile_later
-from tensorbrook._src.runtime.native_segment import NativeSegment
-from tensorbrook._src.runtime.partition import Tier, obstacle, partition
+from tensorbrook._src.runtime.native_segment import NativeSegment, Plans
+from tensorbrook._src.runtime.partition import Part, Tier, obstacle, partition
 
 # Fewer nodes than this are not worth a function of their own.
 _SMALLEST_DEFERRED = 3
@@ -35,23 +35,36 @@ def _kernel_lines(plan: Plan, indent: str) -> Iterator[str]:
             yield f"{indent}{summary}"
 
 
+class Program(NamedTuple):
+    """All that the passes and the compiler work out, as data."""
+
+    graph: Graph
+    parts: list[tuple[Part, Plans]]
+
+    @classmethod
+    def of(cls, graph: Graph, may_defer: bool) -> Program:
+        """One that gets its plans when it is first made into a `Compiled`."""
+        return cls(graph, [(part, {}) for part in partition(graph, may_defer)])
+
+
 class Compiled:
     """`defer` makes the function for a part whose shapes depend on data; None forbids that."""
 
     def __init__(
         self,
-        graph: Graph,
+        program: Program,
         arenas: list[Array],
         may_alias: bool,
         defer: Callable[[Graph], Callee] | None,
     ) -> None:
         self._report: list[str] = []
         tasks: list[Task] = []
+        graph = program.graph
         used = {id(t) for node in graph.nodes for t in node.inputs} | set(map(id, graph.outputs))
-        for part in partition(graph, may_defer=defer is not None):
+        for part, plans in program.parts:
             if part.tier is Tier.NATIVE:
                 computed = any(t.dtype is dtypes.resource and t.op.inputs for t in part.inputs)
-                segment = NativeSegment(*part[1:], arenas, may_alias or computed)
+                segment = NativeSegment(*part[1:], plans, arenas, may_alias or computed)
                 if segment.plan.steps:
                     tasks.append(Task(segment, part.inputs, part.outputs))
                     self._report_segment(segment, sum(map(_op_count, part.nodes)))

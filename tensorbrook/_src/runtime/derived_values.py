@@ -11,9 +11,11 @@ from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 from tensorbrook._src.compiler.plan import Derived
+from tensorbrook._src.core import mapped_files
 from tensorbrook._src.core.allocation import aligned_empty
 from tensorbrook._src.core.facts import Array
 from tensorbrook._src.graph.graph import SymbolicTensor
+from tensorbrook._src.runtime import native_code
 from tensorbrook._src.runtime.interpreter import picker
 from tensorbrook._src.runtime.linked import Linked, dense, new_arena
 
@@ -91,11 +93,14 @@ class DerivedValues:
         if value is None:
             if number not in self._linked:
                 self._linked[number] = Linked(derived.plan, self._threads)
+                native_code.release_compiler()
             linked, slots = self._linked[number], []
             for position, (array, _) in zip(derived.inputs, reads, strict=True):
                 shape, dtype = self._inputs[position].fact.handle  # type: ignore[misc]
                 slots.append(dense(array, shape, dtype.numpy))
             result = aligned_empty(*linked.allocations[0])
             linked.run([new_arena(linked.arena_bytes), *slots, *linked.constants, result])
+            for array in slots:
+                mapped_files.drop_pages(array)
             value = _values[key] = _Value(result, derived.plan.constants)
         return value

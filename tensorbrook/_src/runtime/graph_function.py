@@ -13,9 +13,10 @@ from tensorbrook._src.core import context, dtypes, profiling, settings, shapes
 from tensorbrook._src.core.facts import Array, Fact, HandleData
 from tensorbrook._src.core.tensor import EagerTensor
 from tensorbrook._src.graph.dataflow import upper_layer
+from tensorbrook._src.graph.fingerprint import Fingerprint
 from tensorbrook._src.graph.graph import Graph
-from tensorbrook._src.graph.text import format_graph
-from tensorbrook._src.passes.pipeline import optimize
+from tensorbrook._src.passes import options
+from tensorbrook._src.passes.pipeline import PASSES, optimize
 from tensorbrook._src.passes.simplify import simplify
 from tensorbrook._src.runtime import code_cache
 from tensorbrook._src.runtime.interpreter import Interpreter
@@ -60,8 +61,7 @@ class GraphFunction:
 
     def _prepared(self) -> _Tiers:
         if self._tiers is None:
-            with profiling.timing(profiling.Kind.COMPILING, f"simplify {self.graph.name}"):
-                self._tiers = _Tiers(self.graph, self.compile_at_once, self._depth)
+            self._tiers = _Tiers(self.graph, self.compile_at_once, self._depth)
         return self._tiers
 
     def run(self, values: Sequence[Any]) -> list[Any]:
@@ -86,16 +86,13 @@ class _Tiers:
     def __init__(self, graph: Graph, compile_at_once: bool, depth: int) -> None:
         mode = settings.jit_mode()
         self._mode = "always" if compile_at_once and mode == "auto" else mode
-        self._depth = depth
-        # A deferred part comes from a graph that has been through the passes of plug-ins.
-        self._graph = (simplify(graph) or graph) if depth else optimize(graph)
-        self._interpreter = Interpreter.of_graph(self._graph)
+        self._source, self._depth = graph, depth
+        self._first_passes = _chosen_passes()
         self.only_runner: Runner | None = self._interpreter.run if mode == "off" else None
         self.entries: dict[Hashable, _Entry] = {}
         self._arenas: list[Array] = []
         self._calls = 0
         self._has_code = False
-        self._fingerprint = ""
         # The inputs whose shapes may differ from call to call.
         self._varying = [
             position
@@ -107,6 +104,22 @@ class _Tiers:
         passed = graph.arguments + [t for t in graph.captures if type(t) is not EagerTensor]
         self._may_alias = any(tensor.dtype is dtypes.resource for tensor in passed)
 
+    @functools.cached_property
+    def _graph(self) -> Graph:
+        """A function whose programs are all in the cache never needs this."""
+        graph = self._source
+        with profiling.timing(profiling.Kind.COMPILING, f"simplify {graph.name}"):
+            # A deferred part comes from a graph that has been through the passes of plug-ins.
+            return (simplify(graph) or graph) if self._depth else optimize(graph)
+
+    @functools.cached_property
+    def _interpreter(self) -> Interpreter:
+        return Interpreter.of_graph(self._graph)
+
+    @functools.cached_property
+    def _fingerprint(self) -> Fingerprint:
+        return Fingerprint(self._source)
+
     def _key(self, values: Sequence[Any]) -> Hashable:
         return tuple([_shape_key(values[position]) for position in self._varying])
 
@@ -117,14 +130,14 @@ class _Tiers:
         entry = self.entries.get(key) or self._new_entry(key)
         entry.last_call = self._calls = self._calls + 1
         if entry.run is None and entry.seconds_left <= 0:
-            with profiling.timing(profiling.Kind.COMPILING, f"compile {self._graph.name}"):
+            with profiling.timing(profiling.Kind.COMPILING, f"compile {self._source.name}"):
                 entry.run = self._promote(key, values)
             if not self._varying:
                 self.only_runner = entry.run
         if entry.run is not None:
             return entry.run(values)
-        start = perf_counter()
-        results = self._interpreter.run(values)
+        interpreter, start = self._interpreter, perf_counter()
+        results = interpreter.run(values)
         entry.seconds_left -= perf_counter() - start
         return results
 
@@ -141,8 +154,26 @@ class _Tiers:
 
     def _marker(self, key: Hashable) -> str:
         """Names the cache entry which says that an earlier process compiled this."""
-        self._fingerprint = self._fingerprint or code_cache.key_of(graph=format_graph(self._graph))
-        return code_cache.key_of(graph=self._fingerprint, shapes=key)
+        return code_cache.key_of(graph=self._fingerprint.outline, shapes=key)
+
+    def _program_key(self, facts: Sequence[Fact]) -> str | None:
+        """Covers all that decides a program; None if that cannot be told."""
+        from tensorbrook._src.runtime import native_code, thread_pool
+
+        passes, version = _chosen_passes(), code_cache.package_version()
+        if not (version and passes and passes == self._first_passes):
+            return None
+        if not self._fingerprint.is_complete:
+            return None
+        return code_cache.key_of(
+            graph=(self._fingerprint.outline, self._fingerprint.values),
+            inputs=[(facts[position].shape, facts[position].handle) for position in self._varying],
+            depth=self._depth,
+            passes=passes,
+            deterministic=settings.deterministic,
+            machine=(native_code.host(), thread_pool.thread_count()),
+            version=version,
+        )
 
     def _new_entry(self, key: Hashable) -> _Entry:
         if len(self.entries) >= PLANS_KEPT:
@@ -161,7 +192,7 @@ class _Tiers:
             if self._mode == "always":
                 raise
             # The program never asked to be compiled, so it must not fail for that reason.
-            message = f"{self._graph.name} could not be compiled, and stays interpreted: {error!r}"
+            message = f"{self._source.name} could not be compiled, and stays interpreted: {error!r}"
             warnings.warn(message, RuntimeWarning, stacklevel=2)
             compiled = None
         if compiled is None:
@@ -171,26 +202,40 @@ class _Tiers:
         return compiled.run
 
     def _compile(self, values: Sequence[Any]) -> Compiled | None:
-        # These load the compiler and LLVM, which many programs never need.
-        from tensorbrook._src.runtime.compiled import Compiled
+        # These load the compiler, which many programs never need.
+        from tensorbrook._src.runtime import native_code, stored_programs
+        from tensorbrook._src.runtime.compiled import Compiled, Program
         from tensorbrook._src.runtime.partition import decompose
         from tensorbrook._src.runtime.specialization import specialize
 
-        facts = [tensor.fact for tensor in self._graph.inputs]
+        facts = [tensor.fact for tensor in self._source.inputs]
         for position in self._varying:
             value, dtype = values[position], facts[position].dtype
             handle = value.handle_data if dtype is dtypes.resource else facts[position].handle
             facts[position] = Fact(value.shape, dtype, handle=handle)
-        graph = specialize(self._graph, facts, decompose)
-        if graph is None:
-            return None
         at_once, depth = self._mode == "always", self._depth + 1
         defer = functools.partial(GraphFunction, compile_at_once=at_once, depth=depth)
-        self._has_code = True
+        may_defer, key = depth <= _DEFERRAL_DEPTH, self._program_key(facts)
+        program = stored = stored_programs.read(key, self._fingerprint) if key else None
         with context.scoped(substitutes=()):
-            return Compiled(
-                graph, self._arenas, self._may_alias, defer if depth <= _DEFERRAL_DEPTH else None
+            if program is None:
+                if (graph := specialize(self._graph, facts, decompose)) is None:
+                    return None
+                program = Program.of(graph, may_defer)
+            self._has_code = True
+            compiled = Compiled(
+                program, self._arenas, self._may_alias, defer if may_defer else None
             )
+        if key and stored is None:
+            stored_programs.write(key, self._fingerprint, program)
+        if not self._depth:
+            native_code.release_compiler()
+        return compiled
+
+
+def _chosen_passes() -> str | None:
+    """The options of the passes; None if a plug-in has added one, which may do anything."""
+    return repr(sorted(options.chosen.items())) if len(PASSES.all()) == 1 else None
 
 
 def _shape_key(value: Any) -> Any:

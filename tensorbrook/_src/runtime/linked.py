@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from tensorbrook._src.compiler.cpu import llvm
 from tensorbrook._src.compiler.cpu.executor import StepWord
 from tensorbrook._src.compiler.cpu.ir import KERNEL_NAME
 from tensorbrook._src.compiler.cpu.lane_kernel import LaneWord
@@ -52,7 +51,7 @@ class Linked:
         self.allocations = [(shape, dtype.numpy) for shape, dtype in plan.allocations]
         self.threads = threads if any(step.tasks > 1 for step in plan.steps) else 1
         self.arena_bytes = plan.arena + self.threads * plan.scratch
-        self._code: dict[Kernel, llvm.LoadedCode] = {}
+        self._code: dict[Kernel, native_code.Code] = {}
         self._inner: list[Linked] = []
         words = [len(plan.steps), plan.arena, plan.scratch, 0]
         for step in plan.steps:
@@ -73,7 +72,7 @@ class Linked:
         if kernel is None:
             return 0
         if kernel not in self._code:
-            self._code[kernel] = native_code.load_kernel(kernel, llvm.host())
+            self._code[kernel] = native_code.load_kernel(kernel, native_code.host())
         return self._code[kernel].address(KERNEL_NAME)
 
     @functools.cached_property

@@ -1,53 +1,134 @@
-"""Machine code in this process: each kernel is compiled once, and freed with its last user."""
+"""Machine code in this process: each kernel is compiled once, and freed with its last user.
+
+LLVM is loaded only to compile what the cache lacks.
+"""
 
 from __future__ import annotations
 
 import ctypes
 import functools
+import itertools
+import platform
+import sys
 import weakref
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from tensorbrook._src.compiler.cpu import llvm
-from tensorbrook._src.compiler.cpu.executor import emit_executor
+import llvmlite
+import numpy as np
+
 from tensorbrook._src.compiler.cpu.ir import KERNEL_NAME
-from tensorbrook._src.compiler.cpu.loop_kernel import emit_loop
-from tensorbrook._src.compiler.cpu.steps import Kernel
 from tensorbrook._src.compiler.cpu.target import Target
-from tensorbrook._src.compiler.loops import LoopKernel
 from tensorbrook._src.runtime import code_cache
+from tensorbrook._src.runtime.object_loader import MappedCode, UnsupportedObjectError
 
-_loaded: weakref.WeakValueDictionary[Any, llvm.LoadedCode] = weakref.WeakValueDictionary()
+if TYPE_CHECKING:
+    from tensorbrook._src.compiler.cpu.steps import Kernel
+
+_LLVM_MODULE = "tensorbrook._src.compiler.cpu.llvm"
+_PROCESSOR_FIELDS = ("vendor_id", "cpu family", "model", "flags")
+
+
+class Code(Protocol):
+    def address(self, symbol: str) -> int: ...
+
+    def keep_forever(self) -> None: ...
+
+
+_loaded: weakref.WeakValueDictionary[Any, Code] = weakref.WeakValueDictionary()
+
+
+def _processor() -> object:
+    """What tells an x86 processor from others without LLVM; None elsewhere."""
+    try:
+        with open("/proc/cpuinfo") as file:
+            lines = [
+                line
+                for line in itertools.takewhile(str.strip, file)
+                if line.startswith(_PROCESSOR_FIELDS)
+            ]
+    except OSError:
+        return None
+    # NumPy asks the processor itself, which under an emulator is not what the kernel describes.
+    features = getattr(np._core._multiarray_umath, "__cpu_features__", None)  # type: ignore[attr-defined]
+    return (lines, features, platform.machine()) if lines and features else None
+
+
+@functools.cache
+def host() -> Target:
+    processor = _processor()
+    key = code_cache.key_of(processor=processor, llvm=llvmlite.__version__)
+    if processor and (known := code_cache.read(key)):
+        return Target(*known.decode().split("\n"))
+    from tensorbrook._src.compiler.cpu import llvm
+
+    if processor:
+        code_cache.write(key, "\n".join(llvm.host()).encode())
+    return llvm.host()
 
 
 def kernel_source(kernel: Kernel, target: Target) -> str:
+    from tensorbrook._src.compiler.cpu.loop_kernel import emit_loop
+    from tensorbrook._src.compiler.loops import LoopKernel
+
     return emit_loop(kernel, target) if isinstance(kernel, LoopKernel) else kernel.source(target)
 
 
-def _load(source: str, target: Target, symbols: Iterable[str]) -> llvm.LoadedCode:
-    # The source is in the key, so no change to the compiler can meet stale code.
-    key = code_cache.key_of(source=source, target=target, llvm=llvm.VERSION)
+def _object_code(emit: Callable[[Target], str], target: Target, name: object) -> bytes:
+    """An object is kept under its IR, which outlasts most changes to the compiler.
+
+    `name`, with this version of the compiler, decides the IR. So it leads there without emitting.
+    """
+    version = name and code_cache.package_version()
+    short_cut = code_cache.key_of(name=name, target=target, version=version)
+    known = code_cache.read(short_cut) if version else None
+    if known and (object_code := code_cache.read(known.decode())):
+        return object_code
+    source = emit(target)
+    key = code_cache.key_of(source=source, target=target, llvm=llvmlite.__version__)
     object_code = code_cache.read(key)
     if object_code is None:
+        from tensorbrook._src.compiler.cpu import llvm
+
         object_code = llvm.compile_object(source, target)
         code_cache.write(key, object_code)
-    return llvm.LoadedCode(object_code, symbols)
+    if version:
+        code_cache.write(short_cut, key.encode())
+    return object_code
 
 
-def load_kernel(kernel: Kernel, target: Target) -> llvm.LoadedCode:
+def _load(
+    emit: Callable[[Target], str], target: Target, symbols: Iterable[str], name: object = None
+) -> Code:
+    object_code = _object_code(emit, target, name)
+    try:
+        return MappedCode(object_code)
+    except UnsupportedObjectError:
+        from tensorbrook._src.compiler.cpu import llvm
+
+        return llvm.LoadedCode(object_code, symbols)
+
+
+def load_kernel(kernel: Kernel, target: Target) -> Code:
     code = _loaded.get((kernel, target))
     if code is None:
-        code = _load(kernel_source(kernel, target), target, [KERNEL_NAME])
+        code = _load(functools.partial(kernel_source, kernel), target, [KERNEL_NAME], repr(kernel))
         _loaded[kernel, target] = code
     return code
 
 
 def load_routine(emit: Callable[[Target], str], parameter_count: int) -> Callable[..., int]:
     """A function of integers, addresses and bytes objects, which releases the GIL."""
-    code = _load(emit(llvm.host()), llvm.host(), [KERNEL_NAME])
+    code = _load(emit, host(), [KERNEL_NAME])
     code.keep_forever()
     signature = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * parameter_count)
     return signature(code.address(KERNEL_NAME))
+
+
+def release_compiler() -> None:
+    """Frees the memory that LLVM has used since this was last called."""
+    if (llvm := sys.modules.get(_LLVM_MODULE)) and hasattr(llvm, "release_memory"):
+        llvm.release_memory()
 
 
 class Executor(NamedTuple):
@@ -60,7 +141,9 @@ class Executor(NamedTuple):
 
 @functools.cache
 def executor() -> Executor:
-    code = _load(emit_executor(llvm.host()), llvm.host(), Executor._fields)
+    from tensorbrook._src.compiler.cpu.executor import emit_executor
+
+    code = _load(emit_executor, host(), Executor._fields, "executor")
     code.keep_forever()
     pointer, word = ctypes.c_void_p, ctypes.c_int64
     run_arrays = ctypes.CFUNCTYPE(word, pointer, ctypes.py_object, word, pointer, word)

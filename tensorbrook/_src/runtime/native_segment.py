@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from tensorbrook._src.compiler.control_plan import plan_segment
-from tensorbrook._src.compiler.cpu import llvm
 from tensorbrook._src.compiler.plan import Plan
 from tensorbrook._src.core import errors
 from tensorbrook._src.core.facts import Array
@@ -18,7 +17,7 @@ from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.graph.graph import Node, SymbolicTensor
 from tensorbrook._src.ops.variables import Lease
 from tensorbrook._src.passes.variables import to_pure_graph
-from tensorbrook._src.runtime import thread_pool
+from tensorbrook._src.runtime import native_code, thread_pool
 from tensorbrook._src.runtime.derived_values import DerivedValues
 from tensorbrook._src.runtime.interpreter import Interpreter, node_task, picker
 from tensorbrook._src.runtime.linked import Linked, UnexpectedInputError, dense, new_arena
@@ -26,6 +25,10 @@ from tensorbrook._src.runtime.linked import Linked, UnexpectedInputError, dense,
 # Weights that have changed before so many calls in a row are being trained by something else.
 _MOST_MISSES = 3
 _FIRST_RETRY = 16  # Calls.
+
+# By which inputs are one variable, and by whether weights are steady: a plan, and the positions of
+# the variables that it writes to.
+Plans = dict[tuple[tuple[int, ...], bool], tuple[Plan, list[int]]]
 
 
 class _Binding:
@@ -115,6 +118,7 @@ class NativeSegment:
 
     A failed check stops the native code before any variable has changed. The nodes are then
     interpreted, which raises the same error, with the same effects, as the other tier.
+    It uses the `plans` that it is given, and adds to them those that it has to make.
     """
 
     def __init__(
@@ -122,10 +126,11 @@ class NativeSegment:
         nodes: Sequence[Node],
         inputs: Sequence[SymbolicTensor],
         outputs: Sequence[SymbolicTensor],
+        plans: Plans,
         arenas: list[Array],
         may_alias: bool,
     ) -> None:
-        self._nodes, self._inputs, self._outputs = nodes, inputs, outputs
+        self._nodes, self._inputs, self._outputs, self._plans = nodes, inputs, outputs, plans
         # Shared by all plans of a function. Each call in progress has taken one out.
         self._arenas = arenas
         self._variables = [p for p, tensor in enumerate(inputs) if tensor.fact.handle]
@@ -142,13 +147,16 @@ class NativeSegment:
 
     def _bind(self, same_as: tuple[int, ...]) -> _Binding:
         key = same_as, self._is_steady
-        if key not in self._bindings:
+        threads = thread_pool.thread_count()
+        if key not in self._plans:
             graph, written = to_pure_graph(self._nodes, self._inputs, self._outputs, same_as)
             updates = dict(enumerate(written, len(self._outputs)))
             steady = set(self._variables) - set(written) if self._is_steady else ()
-            threads = thread_pool.thread_count()
-            linked = Linked(plan_segment(graph, updates, llvm.host(), threads, steady), threads)
-            self._bindings[key] = _Binding(linked, self._inputs, written)
+            plan = plan_segment(graph, updates, native_code.host(), threads, steady)
+            self._plans[key] = plan, written
+        if key not in self._bindings:
+            plan, written = self._plans[key]
+            self._bindings[key] = _Binding(Linked(plan, threads), self._inputs, written)
         return self._bindings[key]
 
     def _reconsider(self) -> None:

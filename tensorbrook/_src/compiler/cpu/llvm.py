@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
+import mmap
 import os
+import re
 import threading
 from collections.abc import Iterable
 from typing import Any
@@ -12,8 +15,7 @@ from typing import Any
 from llvmlite import binding
 
 from tensorbrook._src.compiler.cpu.target import Target
-
-VERSION = ".".join(map(str, binding.llvm_version_info))
+from tensorbrook._src.core import c_library
 
 # A fork while another thread is inside LLVM would leave its locks held for ever in the child.
 _lock = threading.RLock()
@@ -22,6 +24,11 @@ if hasattr(os, "register_at_fork"):
         before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
     )
 _library_numbers = itertools.count()
+_has_been_used = True
+# A mapping of LLVM's library that is read-only, and none of whose pages the loader has changed.
+_CLEAN_MAPPING = re.compile(
+    r"^(\w+)-(\w+) r-.p .*/lib(?:llvmlite|LLVM).*\n(?:(?!Anonymous:).*\n)+Anonymous: +0 kB", re.M
+)
 
 
 @functools.cache
@@ -51,6 +58,8 @@ def _pass_builder(target: Target) -> Any:
 
 def compile_object(source: str, target: Target) -> bytes:
     """The IR is already as we want it, so LLVM only assigns registers and picks instructions."""
+    global _has_been_used
+    _has_been_used = True
     with (
         _lock,
         binding.create_context() as context,
@@ -64,6 +73,24 @@ def compile_object(source: str, target: Target) -> bytes:
             passes.add_simplify_cfg_pass()
             passes.run(module, _pass_builder(target))
         return machine.emit_object(module)  # type: ignore[no-any-return]
+
+
+@functools.cache
+def _clean_mappings() -> list[tuple[int, int]]:
+    with open("/proc/self/smaps", errors="replace") as file:
+        found = _CLEAN_MAPPING.findall(file.read())
+    return [(int(start, 16), int(end, 16)) for start, end in found]
+
+
+def release_memory() -> None:
+    """Gives back the 60 MB of its library that compiling has touched, and the heap it has freed."""
+    global _has_been_used
+    if _has_been_used:
+        _has_been_used = False
+        with contextlib.suppress(OSError):
+            for start, end in _clean_mappings():
+                c_library.call("madvise", start, end - start, mmap.MADV_DONTNEED)
+            c_library.call("malloc_trim", 0)
 
 
 @functools.cache

@@ -9,12 +9,13 @@ import math
 import os
 import re
 import sys
+import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import IO, Any
 
 import numpy as np
 
-from tensorbrook._src.core import dtypes, errors
+from tensorbrook._src.core import dtypes, errors, mapped_files
 from tensorbrook._src.core.facts import Array
 from tensorbrook._src.formats import atomic, filesystems, staging
 from tensorbrook._src.formats.checkpoints.parts import Part, key_to_name, name_to_key
@@ -41,6 +42,9 @@ from tensorbrook._src.formats.protos.tensors import shape_to_proto
 
 # Small enough to be still in the cache when its checksum is taken.
 _CHUNK_SIZE = 1 << 20
+_MAPPED_CHUNK_SIZE = 16 << 20
+# Smaller tensors are copied, and so are all those of a small checkpoint.
+_SMALLEST_MAPPED_TENSOR, _SMALLEST_MAPPED_CHECKPOINT = 32 << 10, 8 << 20
 _HEADER_KEY = b""
 _PART_KEY_START = b"\0"
 
@@ -84,7 +88,7 @@ def _lengths_checksum(lengths: Sequence[int]) -> int:
 
 
 class BundleReader(CheckpointReader):
-    """Reads a V2 checkpoint. It keeps no file open between calls."""
+    """Reads a V2 checkpoint. It keeps no file open between calls, but those that it maps."""
 
     def __init__(self, prefix: str) -> None:
         super().__init__(prefix)
@@ -100,6 +104,8 @@ class BundleReader(CheckpointReader):
             for key, entry in self.entries.items()
             if not key.startswith(_PART_KEY_START)
         }
+        self._size = sum(entry.size for entry in self.entries.values())
+        self._mapped: dict[str, weakref.ref[mapped_files.MappedFile] | None] = {}
 
     def _locate(self, name: str, part: Part | None) -> tuple[Any, str]:
         """The entry for a piece of a tensor, and the file that holds its bytes."""
@@ -132,6 +138,30 @@ class BundleReader(CheckpointReader):
     def _is_one_run_of_numbers(self, name: str) -> bool:
         is_numeric, stored = self.dtype(name).is_numeric, self.tensors[name]
         return is_numeric and not stored.parts and 0 not in stored.shape
+
+    def _mapped_file(self, path: str) -> mapped_files.MappedFile | None:
+        """The arrays hold it, and not this reader, which may outlive them."""
+        if path in self._mapped:
+            known = self._mapped[path]
+            if known is None or (file := known()) is not None:
+                return known and file
+        local_path = filesystems.local_path(path)
+        file = None if local_path is None else mapped_files.map_file(local_path)
+        self._mapped[path] = file and weakref.ref(file)
+        return file
+
+    def read_shared(self, name: str) -> Array:
+        is_plain = self.header.endianness == _native_endianness()
+        if is_plain and self._is_one_run_of_numbers(name):
+            (entry, path), dtype = self._locate(name, None), self.dtype(name)
+            is_large = entry.size >= _SMALLEST_MAPPED_TENSOR
+            is_large &= self._size >= _SMALLEST_MAPPED_CHECKPOINT
+            file = self._mapped_file(path) if is_large and not entry.offset % dtype.size else None
+            data = file and file.bytes_at(entry.offset, entry.size)
+            if data is not None:
+                _verify_mapped(data, entry, name, path)
+                return data.view(dtype.numpy).reshape(self.tensors[name].shape)
+        return self.read(name)
 
     def verify(self, name: str) -> None:
         if not self._is_one_run_of_numbers(name):
@@ -177,6 +207,15 @@ def _fill(file: Any, chunks: Iterable[memoryview], entry: Any, name: str, path: 
     crc = 0
     for chunk in chunks:
         crc = crc32c(chunk[: file.readinto(chunk)], crc)
+    if mask(crc) != entry.crc32c:
+        raise damaged(path, f"{name!r} fails its checksum")
+
+
+def _verify_mapped(data: Array, entry: Any, name: str, path: str) -> None:
+    crc = 0
+    for start in range(0, data.size, _MAPPED_CHUNK_SIZE):
+        crc = crc32c(chunk := data[start : start + _MAPPED_CHUNK_SIZE], crc)
+        mapped_files.drop_pages(chunk)
     if mask(crc) != entry.crc32c:
         raise damaged(path, f"{name!r} fails its checksum")
 

@@ -125,6 +125,10 @@ class CheckpointReader(abc.ABC):
             raise errors.invalid_argument(f"The stored slices of {described} do not cover it")
         return found
 
+    def read_shared(self, name: str) -> Array:
+        """A tensor that nobody will write to, which may therefore be a view of its file."""
+        return self.read(name)
+
     def verify(self, name: str) -> None:
         """Raises what reading a tensor would raise."""
         self.read(name)

@@ -106,7 +106,7 @@ def _restore_shape(
 def _read(reader: CheckpointReader, name: str, spec: str, dtype: DType) -> Array:
     if (found := reader.dtype(name)) is not dtype:
         raise ValueError(f"{name!r} in {reader.path} has dtype {found.name}, not {dtype.name}")
-    return reader.read(name, Part.parse(spec))
+    return reader.read(name, Part.parse(spec)) if spec else reader.read_shared(name)
 
 
 def _restore(prefix: Array, names: Array, specs: Array, *, dtypes: Sequence[DType]) -> list[Array]:

@@ -59,7 +59,7 @@ def _assign(reader: CheckpointReader, target: Any, keys: Mapping[str, str], veri
             cell.edit(functools.partial(reader.read_into, key))
             return
     target._restore_from_tensors(
-        {name: EagerTensor(reader.read(key), reader.dtype(key)) for name, key in keys.items()}
+        {name: EagerTensor(reader.read_shared(k), reader.dtype(k)) for name, k in keys.items()}
     )
 
 
