@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from tensorbrook._src.core import dtypes
@@ -43,7 +45,8 @@ def _begin(x: Tensor, update: Tensor, indices: Tensor) -> Tensor:
 
 def _expand(x: Tensor, update: Tensor, indices: Tensor) -> Tensor:
     """Each element chooses between itself and the nearest element of the block."""
-    outer, inner = tuple(x.shape), tuple(update.shape)
+    outer: Any = x._dims
+    inner: Any = update._dims
     if 0 in inner:
         return x
     begin, inside = _begin(x, update, indices), convert(True)

@@ -11,7 +11,9 @@ from tensorbrook._src.core.tensor import Tensor
 
 def compute_batch_size(dataset: Any) -> Tensor:
     """The leading extent that all parts of a dataset's elements share, or -1 if there is none."""
-    shapes = [getattr(spec, "shape", None) for spec in nest.flatten(dataset.element_spec)]
+    shapes: list[Any] = [
+        getattr(spec, "shape", None) for spec in nest.flatten(dataset.element_spec)
+    ]
     if not all(shape is not None and shape.rank for shape in shapes):
         return convert(-1, dtypes.int64)
     sizes = {shape[0] for shape in shapes}
