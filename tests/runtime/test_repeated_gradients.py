@@ -63,6 +63,13 @@ def test_custom_gradients_run_every_time(traces):
     assert not traces()
 
 
+def test_a_tape_with_moments_is_traced(traces):
+    for _ in range(3):
+        found = gradient(lambda x: tf.nn.moments(x, [0])[1], [1.0, 3.0])
+        assert found.numpy().tolist() == [-1, 1]
+    assert traces() == 1
+
+
 def test_an_outer_tape_still_sees_the_backward_pass():
     def derivative(x):
         with tf.GradientTape() as tape:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tensorbrook._src.core import errors
+from tensorbrook._src.core.allocation import LARGE
 from tensorbrook._src.core.context import Placer, local, quiet
 from tensorbrook._src.core.conversion import convert, is_tensor_like
 from tensorbrook._src.core.dtypes import DType, as_dtype
@@ -68,9 +69,11 @@ def unary_function(op_name: str) -> Callable[..., Tensor]:
         checked = op.by_dtype.get(x.dtype.code) if type(x) is EagerTensor else None
         if checked is None or state.handler is not None or state.placer is not None:
             return call_first(op, x)
+        if (value := x._value).size >= LARGE:
+            return call_first(op, x)
         kernel, attrs, (dtype,) = checked
         try:
-            value = state.run_quietly(kernel, x._value)
+            value = state.run_quietly(kernel, value)
         except Exception:
             return call_first(op, x)
         result = _new(EagerTensor)

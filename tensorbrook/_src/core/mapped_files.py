@@ -99,15 +99,19 @@ class MappedFile:
     """A whole file, mapped for as long as this or an array from it is alive."""
 
     def __init__(self, path: str) -> None:
-        self._path, self._file, self._for_child = path, _open_leased(path), None
+        self._path = path
+        self._for_child: Any = None
+        self._hold(_open_leased(path))
         self._regions: weakref.WeakSet[_Region] = weakref.WeakSet()
-        self._closing = weakref.finalize(self, self._file.close)
         if not _is_local(self._file.fileno()):
             raise OSError("The file is not on a local disk")
         self._status = os.fstat(self._file.fileno())
         self._size = self._status.st_size
         self.address = self._map(None, mmap.MAP_SHARED)
         weakref.finalize(self, c_library.call, "munmap", self.address, self._size).atexit = False
+
+    def _hold(self, file: Any) -> None:
+        self._file, self._closing = file, weakref.finalize(self, file.close)
         self._closing.atexit = False
 
     def _map(self, address: int | None, flags: int) -> int:
@@ -167,7 +171,7 @@ class MappedFile:
         file, self._for_child = self._for_child, None
         if is_child:
             self._closing()
-            self._file, self._closing = file, weakref.finalize(self, file.close)
+            self._hold(file)
             self._map(self.address, mmap.MAP_SHARED | _MAP_FIXED)  # The old one holds the lease.
             _report_to_watcher(file.fileno())
             self.leave_if_wanted()

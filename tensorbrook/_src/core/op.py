@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import functools
+import importlib
 import itertools
 import math
 import os
@@ -11,6 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from tensorbrook._src.core import context, dispatch, errors, profiling, registry, shapes
+from tensorbrook._src.core.allocation import LARGE
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Fact
 from tensorbrook._src.core.signature import Signature
@@ -150,7 +152,7 @@ class Op:
         # keep the values that their gradient needs.
         self.when_recorded: Callable[[Sequence[Tensor], Attrs], list[Tensor]] | None = None
         self.checked_calls: dict[Any, Checked] = {}
-        # For an elementwise op with default attributes: by dtype code, what any shapes may use.
+        # For an elementwise op with default attributes: by dtype code, what small inputs may use.
         self.by_dtype: dict[int, Checked] = {}
 
     @functools.cached_property
@@ -258,10 +260,15 @@ class Op:
             self.elementwise
             and self.kernel
             and not given
+            and not self._is_large(inputs)
             and len({id(t.dtype) for t in inputs}) == 1
         ):
             self.by_dtype[inputs[0].dtype.code] = checked
         return checked
+
+    def _is_large(self, inputs: Sequence[EagerTensor]) -> bool:
+        sizes = [math.prod(tensor._value.shape) for tensor in inputs]
+        return (max(sizes, default=0) if self.elementwise else sum(sizes)) >= LARGE
 
     def _check_afresh(self, inputs: Sequence[EagerTensor], given: Attrs) -> Checked:
         attrs = self.signature.resolve([tensor.dtype for tensor in inputs], given)
@@ -273,6 +280,9 @@ class Op:
         for fact in outputs:
             require_memory(fact)
         kernel = self.bind_kernel(attrs)
+        if self._is_large(inputs):
+            large_ops = importlib.import_module("tensorbrook._src.runtime.large_ops")
+            kernel = large_ops.kernel_for(self, attrs, facts, kernel)
         if (recording := profiling.recording) is not None:
             kernel = recording.timed(kernel, self, attrs, profiling.Kind.EAGER)
         return Checked(kernel, attrs, [fact.dtype for fact in outputs])

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tensorbrook._src.core import dtypes, slicing
+from tensorbrook._src.core.allocation import LARGE
 from tensorbrook._src.core.composite import CompositeTensor
 from tensorbrook._src.core.context import local, quiet
 from tensorbrook._src.core.conversion import convert, convert_together, is_tensor_like
@@ -66,9 +67,12 @@ def _operator(op_name: str, general: Binary, reflected: bool, floats_only: bool 
             return slow(x, y)
         if reflected:
             x, y = y, x
+        a, b = x._value, y._value
+        if a.size >= LARGE or b.size >= LARGE:
+            return op(x, y)
         kernel, attrs, (dtype,) = checked
         try:
-            value = state.run_quietly(kernel, x._value, y._value)
+            value = state.run_quietly(kernel, a, b)
         except Exception:
             return general(x, y)
         result = _new(EagerTensor)

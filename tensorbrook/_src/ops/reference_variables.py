@@ -10,7 +10,10 @@ from tensorbrook._src.core.facts import Fact, HandleData
 from tensorbrook._src.core.op import Attrs, Effect, Op, no_gradient
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor
-from tensorbrook._src.ops import rules
+from tensorbrook._src.ops import (
+    optimizers,  # noqa: F401  # Its ops' names are computed, so the registry is slow to find them.
+    rules,
+)
 from tensorbrook._src.ops.graph_only import GraphOnlyOp
 
 for _name in ("Variable", "VariableV2"):

@@ -76,6 +76,9 @@ class GraphFunction:
         self._only_runner = tiers.only_runner
         return results
 
+    def free_arenas(self) -> None:
+        self._prepared().arenas.clear()
+
     def explain(self, values: Sequence[Any]) -> str:
         return self._prepared().explain(values)
 
@@ -90,7 +93,7 @@ class _Tiers:
         self._first_passes = _chosen_passes()
         self.only_runner: Runner | None = self._interpreter.run if mode == "off" else None
         self.entries: dict[Hashable, _Entry] = {}
-        self._arenas: list[Array] = []
+        self.arenas: list[Array] = []
         self._calls = 0
         self._has_code = False
         # The inputs whose shapes may differ from call to call.
@@ -223,9 +226,7 @@ class _Tiers:
                     return None
                 program = Program.of(graph, may_defer)
             self._has_code = True
-            compiled = Compiled(
-                program, self._arenas, self._may_alias, defer if may_defer else None
-            )
+            compiled = Compiled(program, self.arenas, self._may_alias, defer if may_defer else None)
         if key and stored is None:
             stored_programs.write(key, self._fingerprint, program)
         if not self._depth:

@@ -92,8 +92,10 @@ def _form(records: list[Record], tensors: list[Any]) -> Hashable:
     """
     form: list[Any] = []
     for op, inputs, outputs, attrs in records:
-        has_private_attrs = len(attrs) > len(op.signature.attrs)
-        if has_private_attrs or op.effect not in _PURE_ENOUGH or not op.is_memoized:
+        private = len(attrs) - len(op.signature.attrs)
+        if private and (private > 1 or not hasattr(attrs.get("_gradient"), "is_stateless")):
+            return None
+        if op.effect not in _PURE_ENOUGH or not op.is_memoized:
             return None
         form += op, op.gradient, *attrs.values()
         if op.constants:

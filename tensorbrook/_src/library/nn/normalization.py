@@ -32,6 +32,10 @@ def _deviation_gradient(call: Call, grad: Tensor) -> list[Tensor | None]:
     return [grad * 2 * (x - mean), None]
 
 
+# So that the backward pass of an eager step that uses it may be traced.
+_deviation_gradient.is_stateless = True  # type: ignore[attr-defined]
+
+
 @api
 def moments(
     x: Any, axes: Any, shift: Any = None, keepdims: bool = False, name: str | None = None
