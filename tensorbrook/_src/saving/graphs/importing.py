@@ -18,8 +18,8 @@ from tensorbrook._src.saving.graphs.library import FunctionLibrary
 from tensorbrook._src.saving.graphs.reading import NodeReader
 from tensorbrook._src.state.name_scope import name_scope
 
-_COLOCATION = "_class"
-_LOCATION_PREFIX = b"loc:@"
+COLOCATION = "_class"
+LOCATION_PREFIX = b"loc:@"
 
 
 def _free_names(names: Iterable[str], graph: Graph, prefix: str) -> dict[str, str]:
@@ -39,19 +39,19 @@ def _free_names(names: Iterable[str], graph: Graph, prefix: str) -> dict[str, st
 
 
 def colocated_with(node_def: Any) -> list[str]:
-    groups = node_def.attr[_COLOCATION].list.s if _COLOCATION in node_def.attr else ()
-    located = (group for group in groups if group.startswith(_LOCATION_PREFIX))
-    return [group.removeprefix(_LOCATION_PREFIX).decode(errors="replace") for group in located]
+    groups = node_def.attr[COLOCATION].list.s if COLOCATION in node_def.attr else ()
+    located = (group for group in groups if group.startswith(LOCATION_PREFIX))
+    return [group.removeprefix(LOCATION_PREFIX).decode(errors="replace") for group in located]
 
 
 def _annotations(node_def: Any, new_names: Mapping[str, str]) -> dict[str, bytes]:
     """A node's private attributes, which mean nothing to us but are written out again."""
     kept = {name: node_def.attr[name] for name in node_def.attr if name.startswith("_")}
-    if kept.pop(_COLOCATION, None) is not None:
+    if kept.pop(COLOCATION, None) is not None:
         others = [new_names[name] for name in colocated_with(node_def) if name in new_names]
         if others:
-            groups = [_LOCATION_PREFIX + name.encode() for name in others]
-            kept[_COLOCATION] = pb.AttrValue(list={"s": groups})
+            groups = [LOCATION_PREFIX + name.encode() for name in others]
+            kept[COLOCATION] = pb.AttrValue(list={"s": groups})
     return {name: value.SerializeToString() for name, value in kept.items()}
 
 
