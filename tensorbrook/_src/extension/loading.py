@@ -52,7 +52,7 @@ def _forget_modules(package: str) -> None:
         del sys.modules[name]
 
 
-def _load_once(location: Location) -> Plugin:
+def load_once(location: Location) -> Plugin:
     """As TensorFlow's functions load a library: again is no error, and a bad one is not found."""
     origin = str(pathlib.Path(location).resolve())
     try:
@@ -64,7 +64,7 @@ def _load_once(location: Location) -> Plugin:
 
 def load_op_library(library_filename: Location) -> types.ModuleType:
     """Loads a plug-in's file, and returns a module with a function for each op that it defines."""
-    plugin = _load_once(library_filename)
+    plugin = load_once(library_filename)
     module = types.ModuleType(plugin.name)
     for name in registry.OPS.names_from(plugin):
         words = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z])|>", "_", name)
@@ -80,7 +80,7 @@ def load_library(library_location: Location) -> None:
     is_collection = path.is_dir() and not (path / "__init__.py").exists()
     found = [each for each in path.glob("*") if each.suffix in (".py", ".so", ".dylib", ".dll")]
     for each in sorted(found) if is_collection else [path]:
-        _load_once(each)
+        load_once(each)
 
 
 def register_filesystem_plugin(plugin_location: Location) -> None:
