@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tensorbrook._src.compat.session_values import Fetches, flat_feeds
@@ -141,9 +141,18 @@ class Session:
             parsing.adopt(pb.RunOptions, options)
         feeds = flat_feeds(self._graph, feed_dict or {}).values()
         wanted = Fetches(self._graph, fetches)
-        fed = _outputs([tensor for tensor, _ in feeds])
-        runner = self._runner(fed, _outputs(wanted.tensors), tuple(wanted.targets))
+        runner = self.runner([tensor for tensor, _ in feeds], wanted.tensors, wanted.targets)
         return wanted.values(runner([array for _, array in feeds]))
+
+    def runner(
+        self,
+        feeds: Sequence[SymbolicTensor],
+        fetches: Sequence[SymbolicTensor],
+        targets: Iterable[Node],
+    ) -> Callable[[list[Array]], list[Any]]:
+        """A function from an unchecked array for each feed to one for each fetch."""
+        assert self._runner is not None
+        return self._runner(_outputs(feeds), _outputs(fetches), tuple(targets))
 
     def make_callable(
         self, fetches: Any, feed_list: Sequence[Any] | None = None, accept_options: bool = False
