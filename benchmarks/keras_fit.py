@@ -46,6 +46,7 @@ def _choose_backend(engine, cache):
     os.environ.update(KERAS_BACKEND=backend, TENSORBROOK_CACHE_DIR=cache, TF_CPP_MIN_LOG_LEVEL="3")
     if engine == SUBJECT:
         importlib.import_module(SUBJECT).replace_tensorflow()
+    importlib.import_module("keras")
 
 
 def _hidden_layers(name, layers):
@@ -129,6 +130,8 @@ def main(argv=None):
             )
             for engine in options.engines
         }
+        # The processes start together, since imports are not timed.
+        concurrent.futures.wait([pool.submit(int) for pool in pools.values()])
         for name in options.tasks:
             task = _TASKS[name]
             steps = options.steps or task.steps

@@ -7,6 +7,7 @@ import pickle
 import keras
 import numpy as np
 import tensorflow as tf
+from keras.src.legacy.saving import json_utils
 from tensorflow.keras import layers
 
 
@@ -67,6 +68,12 @@ def from_a_generator():
 
 
 @program
+def split_batches():
+    parts = keras.utils.split_dataset(tf.data.Dataset.range(10).batch(3), left_size=0.6)
+    return [list(part) for part in parts]
+
+
+@program
 def mixed_precision():
     keras.mixed_precision.set_global_policy("mixed_float16")
     try:
@@ -120,6 +127,13 @@ def copies():
 
 
 @program
+def specs_in_older_files():
+    text = json_utils.Encoder().encode([tf.TensorSpec((None, 2)), tf.ragged.constant([[1], []])])
+    spec, ragged = json_utils.decode(text)
+    return spec == tf.TensorSpec((None, 2)), ragged.row_splits
+
+
+@program
 def application(name):
     model = getattr(keras.applications, name)(weights=None, input_shape=(32, 32, 3), classes=3)
     return model(_normal(2, 32, 32, 3), training=True)
@@ -136,7 +150,7 @@ def store(kind, folder):
     model.compile("adam", "mse")
     model.train_on_batch(_stored_inputs(kind), _normal(2, 3))
     model.save(folder / "model.keras")
-    model.export(str(folder / "export"), verbose=False)
+    model.export(str(folder / "export"))
     tf.saved_model.save(model, str(folder / "whole"))
     tf.train.Checkpoint(model=model).write(str(folder / "checkpoint"))
     return model(_stored_inputs(kind))
@@ -157,6 +171,32 @@ def load(kind, folder):
         "whole": whole.signatures["serving_default"](tf.constant(x))["output_0"],
         "checkpoint": fresh(x),
     }
+
+
+@program
+def several_endpoints(folder):
+    model, x, archive = _mlp(layers.Dropout(0.5)), _normal(2, 5), keras.export.ExportArchive()
+    doubled = tf.function(lambda x: 2 * model(x))
+    doubled(x)
+    archive.track(model)
+    archive.add_endpoint("doubled", doubled)
+    named = [{"x": tf.TensorSpec((None, 5))}]
+    archive.add_endpoint("named", lambda inputs: {"y": model(inputs["x"])}, named)
+    archive.add_variable_collection("kernels", model.weights[::2])
+    archive.write_out(str(folder))
+    loaded = tf.saved_model.load(str(folder))
+    return (
+        loaded.doubled(x),
+        loaded.named({"x": x}),
+        list(loaded.kernels),
+        sorted(loaded.signatures),
+    )
+
+
+@program
+def float8_training():
+    dense = layers.Dense(3, dtype="float8_from_mixed_bfloat16")
+    return _trained(keras.Sequential([keras.Input((5,)), dense]), _normal(8, 5), _labels(8))
 
 
 @program

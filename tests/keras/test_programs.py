@@ -24,8 +24,11 @@ def assert_close(found, expected, tolerance=1e-4):
         ("fit_evaluate_predict", 1e-4),
         ("several_steps_a_call", 1e-4),
         ("custom_training_loop", 1e-4),
+        ("split_batches", 0),
+        ("specs_in_older_files", 0),
         ("mixed_precision", 5e-3),
         pytest.param("copies", 1e-4, marks=slow),
+        pytest.param("float8_training", 2e-2, marks=slow),
         pytest.param("from_a_generator", 1e-4, marks=slow),
         pytest.param("text_attention_and_recurrence", 1e-4, marks=slow),
     ],
@@ -49,6 +52,11 @@ def test_stored_models_load_in_both_libraries(kind, writer, ours, theirs, tmp_pa
     for reader in (ours, theirs):
         found = reader("load", kind, tmp_path)
         assert_close(found, dict.fromkeys(found, expected))
+
+
+def test_an_archive_of_several_endpoints(ours, theirs, tmp_path):
+    name = "several_endpoints"
+    assert_close(ours(name, tmp_path / "ours"), theirs(name, tmp_path / "theirs"))
 
 
 @slow
