@@ -49,6 +49,17 @@ def _members(obj: Any) -> Iterable[tuple[Any, Any]]:
     return list(_attributes(obj)) if isinstance(obj, AutoTrackable) else vars(obj).items()
 
 
+def _is_savable(name: str, node: Any) -> bool:
+    """Keras's properties may make a function that its own input signature cannot call."""
+    if type(node) is Function and node.input_signature is not None:
+        try:
+            node._bind(node.input_signature, {})
+        except TypeError as error:
+            warnings.warn(f"The function {name!r} is not saved. {error}", stacklevel=2)
+            return False
+    return isinstance(node, Trackable) or is_function(node)
+
+
 def children_of(obj: Any, cache: dict[Any, Any]) -> dict[str, Any]:
     """`cache` is shared by all the objects of one save, and is theirs to use."""
     if is_function(obj):
@@ -59,9 +70,5 @@ def children_of(obj: Any, cache: dict[Any, Any]) -> dict[str, Any]:
         method = getattr(obj, name)
         functions[name] = method if is_function(method) else Function(method, (), autograph=False)
     nodes = {name: as_node(value) for name, value in (functions | declared).items()}
-    kept = (
-        name
-        for name in (*declared, *functions)
-        if isinstance(nodes[name], Trackable) or is_function(nodes[name])
-    )
-    return {name: nodes[name] for name in kept}
+    names = dict.fromkeys([*declared, *functions])
+    return {name: nodes[name] for name in names if _is_savable(name, nodes[name])}
