@@ -1,6 +1,9 @@
 """Large eager ops, on generated kernels."""
 
+import ctypes
 import itertools
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -131,3 +134,22 @@ def test_a_fault_of_the_compiler_costs_only_time(monkeypatch, native_runs):
         results = [tf.tanh(MATRIX) for _ in range(5)]
     assert len(warned) == 1
     np.testing.assert_array_equal(results[0], results[-1])
+
+
+@pytest.mark.parametrize(("chosen", "expected"), [(None, 19), ("25", 25)])
+def test_blas_threads_sleep_soon_unless_the_user_has_chosen(chosen, expected, monkeypatch):
+    path = np._core._multiarray_umath.__file__
+    if not hasattr(ctypes.CDLL(path), "openblas_thread_timeout"):
+        pytest.skip("NumPy does not use OpenBLAS")
+    monkeypatch.setenv("OPENBLAS_THREAD_TIMEOUT", chosen or "")
+    if not chosen:
+        monkeypatch.delenv("OPENBLAS_THREAD_TIMEOUT")
+    program = f"""if True:
+        import ctypes, os, numpy as np, tensorbrook as tf
+        x = np.ones((300, 300))
+        assert (x @ x == tf.matmul(x, x).numpy()).all()
+        assert os.environ.get("OPENBLAS_THREAD_TIMEOUT") == {chosen!r}
+        assert ctypes.CDLL({path!r}).openblas_thread_timeout() == {expected}
+    """
+    monkeypatch.setenv("TENSORBROOK_JIT", "off")
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -106,9 +106,9 @@ class MappedFile:
         if not _is_local(self._file.fileno()):
             raise OSError("The file is not on a local disk")
         self._status = os.fstat(self._file.fileno())
-        self._size = self._status.st_size
+        self.size = self._status.st_size
         self.address = self._map(None, mmap.MAP_SHARED)
-        weakref.finalize(self, c_library.call, "munmap", self.address, self._size).atexit = False
+        weakref.finalize(self, c_library.call, "munmap", self.address, self.size).atexit = False
 
     def _hold(self, file: Any) -> None:
         self._file, self._closing = file, weakref.finalize(self, file.close)
@@ -116,12 +116,12 @@ class MappedFile:
 
     def _map(self, address: int | None, flags: int) -> int:
         descriptor = self._file.fileno()
-        return c_library.call("mmap", address, self._size, mmap.PROT_READ, flags, descriptor, 0)
+        return c_library.call("mmap", address, self.size, mmap.PROT_READ, flags, descriptor, 0)
 
     def bytes_at(self, offset: int, size: int) -> Array | None:
         """A read-only array; None if the file is too short or has had to be given up."""
         with _lock:
-            if self not in _files or offset + size > self._size:
+            if self not in _files or offset + size > self.size:
                 return None
             self._regions.add(region := _Region(self, offset, size))
             return np.asarray(region)
@@ -139,7 +139,7 @@ class MappedFile:
     def _leave(self) -> None:
         """Replaces the mapping with a copy, in one step: other threads may be reading it."""
         _files.discard(self)
-        size, descriptor = self._size, self._file.fileno()
+        size, descriptor = self.size, self._file.fileno()
         access, private = mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS
         copy = c_library.call("mmap", None, size, access, private, -1, 0)
         for region in list(self._regions):
@@ -197,6 +197,12 @@ def drop_pages(array: Array) -> None:
         base = base.base
     if isinstance(base, _Region) and array.flags.c_contiguous:
         base.file.drop_pages(array.ctypes.data, array.nbytes)
+
+
+def drop_all_pages() -> None:
+    with _lock:
+        for file in list(_files):
+            file.drop_pages(file.address, file.size)
 
 
 def _before_fork() -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import hashlib
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from tensorbrook._src.core import registry
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Array
-from tensorbrook._src.graph.graph import Graph
+from tensorbrook._src.graph.graph import Graph, SymbolicTensor
 
 _PLAIN = type(None), int, str, bytes, float, complex, np.generic
 _OUR_OPS = ("tensorbrook._src.core.", "tensorbrook._src.ops.")
@@ -62,11 +63,17 @@ class Fingerprint:
 
     def _describe(self, graph: Graph) -> list[Any]:
         numbers: dict[int, int] = {}
+
+        def numbered(tensors: Sequence[SymbolicTensor]) -> list[int | None]:
+            found = [numbers.get(id(tensor)) for tensor in tensors]
+            self.is_complete &= None not in found  # As where an edge leads back.
+            return found
+
         described: list[Any] = [graph.name]
         for node in graph.nodes:
             self._ops.add(node.definition)
             described += node.type, node.effect.name, node.device, self._hold(node.location)
-            described.append([numbers.get(id(tensor)) for tensor in node.inputs])
+            described.append(numbered(node.inputs))
             described.append([(name, self._value(node.attrs[name])) for name in sorted(node.attrs)])
             for tensor in node.outputs:
                 numbers[id(tensor)], fact = len(numbers), tensor.fact
@@ -74,8 +81,7 @@ class Fingerprint:
                 described += self._value(fact.handle), self._value(fact.value)
                 if fact.value is not None and fact.dtype.is_opaque:
                     self.is_complete = False
-        described += ([numbers[id(t)] for t in ends] for ends in (graph.inputs, graph.outputs))
-        return described
+        return [*described, numbered(graph.inputs), numbered(graph.outputs)]
 
     def _hold(self, value: object) -> int:
         if id(value) not in self._positions:

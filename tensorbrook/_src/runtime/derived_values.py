@@ -6,6 +6,7 @@ number of its batch sizes and functions. Each is freed when a variable changes o
 
 from __future__ import annotations
 
+import functools
 import weakref
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
@@ -67,8 +68,14 @@ class DerivedValues:
         self._derived, self._inputs, self._threads = derived, inputs, threads
         self._cells = picker(sorted({position for each in derived for position in each.inputs}))
         self._snapshot = _Snapshot()
-        self._linked: dict[int, Linked] = {}
         self.misses = 0  # How many calls in a row have found them out of date.
+
+    @functools.cached_property
+    def _linked(self) -> list[Linked]:
+        """All at once, so that LLVM has given back its memory before the values take theirs."""
+        linked = [Linked(each.plan, self._threads) for each in self._derived]
+        native_code.release_compiler()
+        return linked
 
     def arrays(self, values: Sequence[Any]) -> list[Array]:
         held, cells = self._snapshot.held, self._cells(values)
@@ -91,9 +98,6 @@ class DerivedValues:
         key = _recipe(derived), *(version for _, version in reads)
         value = _values.get(key)
         if value is None:
-            if number not in self._linked:
-                self._linked[number] = Linked(derived.plan, self._threads)
-                native_code.release_compiler()
             linked, slots = self._linked[number], []
             for position, (array, _) in zip(derived.inputs, reads, strict=True):
                 shape, dtype = self._inputs[position].fact.handle  # type: ignore[misc]

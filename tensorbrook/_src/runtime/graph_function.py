@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Sequence
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
-from tensorbrook._src.core import context, dtypes, profiling, settings, shapes
+from tensorbrook._src.core import context, dtypes, mapped_files, profiling, settings, shapes
 from tensorbrook._src.core.facts import Array, Fact, HandleData
 from tensorbrook._src.core.tensor import EagerTensor
 from tensorbrook._src.graph.dataflow import upper_layer
@@ -222,6 +222,8 @@ class _Tiers:
         program = stored = stored_programs.read(key, self._fingerprint) if key else None
         with context.scoped(substitutes=()):
             if program is None:
+                if not self._depth:
+                    mapped_files.drop_all_pages()  # The compiler needs the room meanwhile.
                 if (graph := specialize(self._graph, facts, decompose)) is None:
                     return None
                 program = Program.of(graph, may_defer)

@@ -24,13 +24,10 @@ from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.graph.graph import Graph
 from tensorbrook._src.runtime.graph_function import GraphFunction
 
-# These call BLAS, whose threads then spin for a while on the cores that our pool needs.
-_PRODUCTS = """
+# Besides elementwise ops. What only moves data gains too little, or is a view in NumPy.
+_COMPILED_OPS = """
     MatMul BatchMatMul BatchMatMulV2 BatchMatMulV3 Einsum Conv2D Conv2DBackpropInput
     Conv2DBackpropFilter Conv3D Conv3DBackpropInputV2 Conv3DBackpropFilterV2
-""".split()  # noqa: SIM905
-# Besides elementwise ops. What only moves data gains too little, or is a view in NumPy.
-_OTHERS = """
     DepthwiseConv2dNative DepthwiseConv2dNativeBackpropInput DepthwiseConv2dNativeBackpropFilter
     AvgPool AvgPool3D MaxPool MaxPool3D AvgPoolGrad AvgPool3DGrad MaxPoolGrad MaxPool3DGrad
     Sum Prod Max Min Mean ArgMax ArgMin L2Loss EuclideanNorm Softmax LogSoftmax
@@ -41,13 +38,11 @@ _OTHERS = """
     ReluGrad Relu6Grad LeakyReluGrad EluGrad SeluGrad SoftplusGrad SoftsignGrad TanhGrad
     SigmoidGrad SqrtGrad RsqrtGrad ReciprocalGrad
 """.split()  # noqa: SIM905
-_COMPILED_OPS = frozenset(_PRODUCTS + _OTHERS)
 _COMPILED_FLOATS = ("float32", "float64")
 _FORMS_KEPT = 1024
 # In seconds: loading the compiler, compiling an op's kernels, and planning it for one more shape.
 _LOAD_SECONDS, _CODE_SECONDS, _PLAN_SECONDS = 0.2, 0.03, 0.004
 _CALL_SECONDS = 2e-5  # What a native call costs, and so cannot save.
-_SPIN_SECONDS = 0.002  # What BLAS's spinning threads take from the pool after a product.
 # Native code is given up if the best of so many calls takes so many times NumPy's best.
 _TRIAL_CALLS, _TOLERATED_RATIO = 4, 1.5
 
@@ -112,8 +107,6 @@ class _LargeOp:
         wasted = max(seconds - _CALL_SECONDS, 0)
         if self._best < math.inf:
             _load_seconds_left -= wasted
-        if _compiled_before and self._op.name in _PRODUCTS:
-            wasted += _SPIN_SECONDS
         self._spent, self._best = self._spent + wasted, min(self._best, seconds)
         return result
 

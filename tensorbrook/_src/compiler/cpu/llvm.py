@@ -46,6 +46,7 @@ def _machine(target: Target) -> Any:
     else:
         binding.initialize_all_targets()
         binding.initialize_all_asmprinters()
+    release_memory()  # Opening the library has touched the code of every target.
     return binding.Target.from_triple(target.triple).create_target_machine(
         target.cpu, target.features, opt=2, reloc="pic", codemodel="small"
     )
@@ -59,13 +60,12 @@ def _pass_builder(target: Target) -> Any:
 def compile_object(source: str, target: Target) -> bytes:
     """The IR is already as we want it, so LLVM only assigns registers and picks instructions."""
     global _has_been_used
-    _has_been_used = True
     with (
         _lock,
         binding.create_context() as context,
         binding.parse_assembly(source, context) as module,
     ):
-        machine = _machine(target)
+        machine, _has_been_used = _machine(target), True
         module.triple, module.data_layout = target.triple, str(machine.target_data)
         module.verify()
         with binding.create_new_module_pass_manager() as passes:
