@@ -14,7 +14,7 @@ from tensorbrook._src.runtime import graph_function, large_ops
 from tensorbrook._src.runtime.linked import Linked
 
 RANDOM = np.random.default_rng(0)
-MATRIX = tf.constant(RANDOM.standard_normal((181, 187), np.float32))
+MATRIX = tf.constant(RANDOM.standard_normal((363, 365), np.float32))
 IMAGES = tf.constant(RANDOM.standard_normal((3, 37, 35, 9), np.float32))
 FILTERS = tf.constant(RANDOM.standard_normal((3, 3, 9, 5), np.float32))
 CHANNELS = tf.constant(RANDOM.uniform(1, 2, 9).astype(np.float32))
@@ -101,7 +101,7 @@ def test_tapes_see_them_and_their_results_are_their_own():
 def test_a_failed_check_raises_the_usual_error(monkeypatch):
     def message():
         with pytest.raises(tf.errors.InvalidArgumentError) as raised:
-            tf.ones(1 << 15, tf.int32) // tf.range(1 << 15)
+            tf.ones(1 << 17, tf.int32) // tf.range(1 << 17)
         return raised.value.message
 
     native = message()

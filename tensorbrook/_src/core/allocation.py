@@ -13,8 +13,8 @@ import numpy as np
 from tensorbrook._src.core.facts import Array
 
 ALIGNMENT = 64
-# In elements: an eager op on an array this large may be worth compiling.
-LARGE = 1 << 15
+# In elements: an eager op on so many may be worth compiling. Arithmetic on two operands needs more.
+LARGE, LARGE_OPERAND = 1 << 15, 1 << 17
 # The numbers of two of glibc's settings, and their values in bytes. The second is at its limit.
 _KEPT_WHEN_FREED, _SMALLEST_MAPPED_APART = (-1, 512 << 20), (-3, 32 << 20)
 

@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from tensorbrook._src.core import context, dispatch, errors, profiling, registry, shapes
-from tensorbrook._src.core.allocation import LARGE
+from tensorbrook._src.core.allocation import LARGE, LARGE_OPERAND
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Fact
 from tensorbrook._src.core.signature import Signature
@@ -268,7 +268,9 @@ class Op:
 
     def _is_large(self, inputs: Sequence[EagerTensor]) -> bool:
         sizes = [math.prod(tensor._value.shape) for tensor in inputs]
-        return (max(sizes, default=0) if self.elementwise else sum(sizes)) >= LARGE
+        if self.elementwise and len(sizes) > 1:
+            return max(sizes) >= LARGE_OPERAND
+        return sum(sizes) >= LARGE
 
     def _check_afresh(self, inputs: Sequence[EagerTensor], given: Attrs) -> Checked:
         attrs = self.signature.resolve([tensor.dtype for tensor in inputs], given)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tensorbrook._src.core import dtypes, slicing
-from tensorbrook._src.core.allocation import LARGE
+from tensorbrook._src.core.allocation import LARGE_OPERAND
 from tensorbrook._src.core.composite import CompositeTensor
 from tensorbrook._src.core.context import local, quiet
 from tensorbrook._src.core.conversion import convert, convert_together, is_tensor_like
@@ -68,7 +68,7 @@ def _operator(op_name: str, general: Binary, reflected: bool, floats_only: bool 
         if reflected:
             x, y = y, x
         a, b = x._value, y._value
-        if a.size >= LARGE or b.size >= LARGE:
+        if a.size >= LARGE_OPERAND or b.size >= LARGE_OPERAND:
             return op(x, y)
         kernel, attrs, (dtype,) = checked
         try:

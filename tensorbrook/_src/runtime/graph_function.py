@@ -68,16 +68,19 @@ class GraphFunction:
         if self._only_runner is not None:
             return self._only_runner(values)
         if self._tiers is None and self.graph.devices_named:
-            self._only_runner = upper_layer("devices.running").runner_for(self)
-            if self._only_runner is not None:
-                return self._only_runner(values)
+            runner: Runner | None = upper_layer("devices.running").runner_for(self)
+            if runner is not None:
+                self._only_runner = runner
+                return runner(values)
         tiers = self._prepared()
         results = tiers.run(values)
         self._only_runner = tiers.only_runner
         return results
 
-    def free_arenas(self) -> None:
-        self._prepared().arenas.clear()
+    def free_arenas(self, most_kept: int) -> None:
+        arenas = self._prepared().arenas
+        if sum(map(len, arenas)) > most_kept:
+            arenas.clear()
 
     def explain(self, values: Sequence[Any]) -> str:
         return self._prepared().explain(values)

@@ -105,7 +105,8 @@ class BundleReader(CheckpointReader):
             if not key.startswith(_PART_KEY_START)
         }
         self._size = sum(entry.size for entry in self.entries.values())
-        self._mapped: dict[str, weakref.ref[mapped_files.MappedFile] | None] = {}
+        self._mapped = weakref.WeakValueDictionary[str, mapped_files.MappedFile]()
+        self._unmappable: set[str] = set()
 
     def _locate(self, name: str, part: Part | None) -> tuple[Any, str]:
         """The entry for a piece of a tensor, and the file that holds its bytes."""
@@ -141,23 +142,22 @@ class BundleReader(CheckpointReader):
 
     def _mapped_file(self, path: str) -> mapped_files.MappedFile | None:
         """The arrays hold it, and not this reader, which may outlive them."""
-        if path in self._mapped:
-            known = self._mapped[path]
-            if known is None or (file := known()) is not None:
-                return known and file
-        local_path = filesystems.local_path(path)
-        file = None if local_path is None else mapped_files.map_file(local_path)
-        self._mapped[path] = file and weakref.ref(file)
+        file, local_path = self._mapped.get(path), filesystems.local_path(path)
+        if file is None and local_path is not None and path not in self._unmappable:
+            if (file := mapped_files.map_file(local_path)) is None:
+                self._unmappable.add(path)
+            else:
+                self._mapped[path] = file
         return file
 
     def read_shared(self, name: str) -> Array:
         is_plain = self.header.endianness == _native_endianness()
-        if is_plain and self._is_one_run_of_numbers(name):
+        is_large = self._size >= _SMALLEST_MAPPED_CHECKPOINT
+        if is_plain and is_large and self._is_one_run_of_numbers(name):
             (entry, path), dtype = self._locate(name, None), self.dtype(name)
-            is_large = entry.size >= _SMALLEST_MAPPED_TENSOR
-            is_large &= self._size >= _SMALLEST_MAPPED_CHECKPOINT
-            file = self._mapped_file(path) if is_large and not entry.offset % dtype.size else None
-            data = file and file.bytes_at(entry.offset, entry.size)
+            is_worthwhile = entry.size >= _SMALLEST_MAPPED_TENSOR and not entry.offset % dtype.size
+            file = self._mapped_file(path) if is_worthwhile else None
+            data = None if file is None else file.bytes_at(entry.offset, entry.size)
             if data is not None:
                 _verify_mapped(data, entry, name, path)
                 return data.view(dtype.numpy).reshape(self.tensors[name].shape)
@@ -254,7 +254,7 @@ def _write_array(file: IO[bytes], array: Array) -> int:
     for chunk in chunks:
         crc = crc32c(chunk, crc)
         file.write(chunk)
-    return mask(crc)
+    return int(mask(crc))
 
 
 def _write_data(file: IO[bytes], tensors: list[Entry]) -> dict[bytes, Any]:
