@@ -130,6 +130,27 @@ def test_a_map_of_products_is_no_loop():
     assert "repeat" not in assert_native(mapped, SEQUENCE, KERNEL)
 
 
+@pytest.mark.slow
+def test_a_gradient_that_tensorflow_saved_is_native(real_tf, tmp_path):
+    def gradients(x):
+        weights = real_tf.constant(KERNEL), real_tf.constant(RECURRENT)
+        with real_tf.GradientTape() as tape:
+            tape.watch(weights)
+            start = real_tf.zeros([real_tf.shape(x)[1], WIDTH])
+            states = real_tf.scan(
+                lambda state, row: real_tf.tanh(row @ weights[0] + state @ weights[1]), x, start
+            )
+        return tape.gradient(states, weights)
+
+    module, signature = real_tf.Module(), [real_tf.TensorSpec([None, None, INPUTS])]
+    module.gradients = real_tf.function(gradients, signature, autograph=False)
+    real_tf.saved_model.save(module, str(tmp_path))
+    loaded = tf.saved_model.load(str(tmp_path))
+    assert len(products_in_loops(assert_native(lambda x: loaded.gradients(x), SEQUENCE))) == 2
+    expected = [each.numpy() for each in module.gradients(SEQUENCE)]
+    assert_close(run("always", lambda x: loaded.gradients(x), SEQUENCE), expected, 1e-4)
+
+
 def test_a_second_derivative():
     def first(x, w, u):
         return with_gradients(with_arrays)(x, w, u)[1]

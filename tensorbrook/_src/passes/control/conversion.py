@@ -84,8 +84,8 @@ class _LoopConverter:
         self._cond, self._body = (graph_to_inline(node.attrs[key]) for key in ("cond", "body"))
         pairs = enumerate(zip(self._body.inputs, self._body.outputs, strict=True))
         self._changing = [position for position, pair in pairs if not _is_passed_on(*pair)]
-        # Those of them whose value, or for a list whose length, turns out to stay the same.
-        self._steady: set[int] = set()
+        # By position and index, whether each of their components turns out to stay the same.
+        self._is_steady: dict[tuple[int, int], bool] = {}
 
     def convert(self) -> Sequence[Tensor]:
         inputs = self._node.inputs
@@ -135,37 +135,44 @@ class _LoopConverter:
             for position in self._changing:
                 state[position] = results[position]
             draft.update(go_inside, _truth(replay(self._cond, state)[0]))
-            after = {position: _unpacked(state[position]) for position in self._changing}
+            after = {p: value for p in self._changing if (value := buffers.unpack(state[p]))}
+        forms = {p: _joined(self._arguments[p].form, value.form) for p, value in after.items()}
+        wider = [p for p, form in forms.items() if form != self._arguments[p].form]
+        for position in wider:
+            self._values[position] = buffers.widened(self._values[position], forms[position])
+        if wider:
+            return False
         is_settled = True
         for position, value in after.items():
-            before = self._arguments[position]
-            form = _joined(before.form, value.form)
-            if form != before.form:
-                self._values[position] = buffers.widened(self._values[position], form)
-                is_settled = False
-                continue
             with graph.as_default():
-                nexts = buffers.widened(value, form).components
-            for argument, tensor in zip(before.components, nexts, strict=True):
-                draft.update(argument, tensor)
-        for position, value in after.items():
-            is_same = value.components[0] is self._arguments[position].components[0]
-            if is_same and position not in self._steady:
-                self._steady.add(position)
-                is_settled = False
+                nexts = buffers.widened(value, forms[position]).components
+            for index, pair in enumerate(
+                zip(self._arguments[position].components, nexts, strict=True)
+            ):
+                draft.update(*pair)
+                is_settled &= self._note((position, index), stays=pair[0] is pair[1])
+        if is_settled:  # Until then, knowing more of the others might have fixed a shape.
+            for position in set(self._changing) - after.keys():
+                _unpacked(state[position])
         return is_settled
 
+    def _note(self, component: tuple[int, int], stays: bool) -> bool:
+        """Whether the trace has taken a component for what it is: steady, or changing."""
+        was_steady = self._is_steady.get(component, False)
+        self._is_steady[component] = stays and self._is_steady.get(component, True)
+        return self._is_steady[component] == was_steady
+
     def _enter(self, position: int, value: Value) -> Value:
-        first, *rest = value.components
-        draft = self._draft
-        enter = draft.carry if position in self._changing else draft.fix
-        head = (draft.fix if position in self._steady else enter)(first)
-        return Value(value.form, [head, *map(enter, rest)])
+        draft, inside = self._draft, []
+        for index, tensor in enumerate(value.components):
+            changes = position in self._changing and not self._is_steady.get((position, index))
+            inside.append(draft.carry(tensor) if changes else draft.fix(tensor))
+        return Value(value.form, inside)
 
     def _make_room(self, course: Course) -> bool:
         """Whether some list needed more room."""
         grew = False
-        for position in set(self._changing) - self._steady:
+        for position in self._changing:
             form, (length, *_) = self._arguments[position]
             length = self._draft.next_of(length)
             if not isinstance(form, Buffer) or not course.knows(length):

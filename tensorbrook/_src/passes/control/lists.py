@@ -114,8 +114,8 @@ class _List:
         _require(self.form.parts)
         index, found = rows.checked(index, self.length, message), []
         for each in self.rows:
-            # The number of steps that an inner loop took must stay a constant.
-            is_count = self.form.is_history and extents(each)[1:] == ()
+            # A shape that was kept, or the number of steps of an inner loop, must stay a constant.
+            is_count = self.form.is_history and each.dtype.is_integer and len(extents(each)) <= 2
             row = rows.common_row(each) if is_count else None
             found.append(ops.GatherV2(each, index, 0) if row is None else row)
         return [pack(value) for value in buffers.split(self.form.parts or (), found)]
