@@ -77,6 +77,22 @@ def test_they_agree_with_numpy(name, monkeypatch, native_runs):
     assert not native_runs
 
 
+@pytest.mark.parametrize("seed", [None, 3])
+def test_random_numbers_keep_their_bits(seed, monkeypatch, native_runs):
+    def draws():
+        tf.random.set_seed(1)
+        shapes = [201, 203], [5], [201, 203]
+        stateless = tf.random.stateless_uniform(shapes[0], [1, 2])
+        return [*(tf.random.uniform(shape, seed=seed) for shape in shapes), stateless]
+
+    results = draws()
+    assert len(native_runs) >= 3
+    monkeypatch.setattr(large_ops, "kernel_for", lambda op, attrs, inputs, reference: reference)
+    forget()
+    for result, expected in zip(results, draws(), strict=True):
+        np.testing.assert_array_equal(result, expected)
+
+
 def test_every_listed_op_exists():
     assert all(map(registry.find, large_ops._COMPILED_OPS))
 

@@ -219,13 +219,13 @@ class Op:
         """Its own kernel, or the one that is given, as a function of flat input arrays."""
         chosen = kernel or self.kernel
         if chosen is None:
-            return functools.partial(self._run_expansion, attrs)
+            return functools.partial(self.run_expansion, attrs)
         bound, signature = bind_attrs(chosen, attrs), self.signature
         if signature.has_list_input:
             return lambda *flat: bound(*signature.group(flat, attrs))
         return bound
 
-    def _run_expansion(self, attrs: Attrs, *values: Any) -> Any:
+    def run_expansion(self, attrs: Attrs, *values: Any) -> Any:
         if self.expand is None:
             raise errors.unimplemented("This op has no kernel")
         input_dtypes = [dtype for arg in self.signature.inputs for dtype in arg.dtypes(attrs)]
@@ -282,7 +282,8 @@ class Op:
         for fact in outputs:
             require_memory(fact)
         kernel = self.bind_kernel(attrs)
-        if self._is_large(inputs):
+        counts = (shapes.element_count(fact.shape) or 0 for fact in outputs)
+        if self._is_large(inputs) or (not self.elementwise and sum(counts) >= LARGE):
             large_ops = importlib.import_module("tensorbrook._src.runtime.large_ops")
             kernel = large_ops.kernel_for(self, attrs, facts, kernel)
         if (recording := profiling.recording) is not None:

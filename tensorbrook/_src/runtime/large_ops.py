@@ -12,7 +12,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -21,10 +21,13 @@ from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Fact
 from tensorbrook._src.core.op import Attrs, Op, Rule
 from tensorbrook._src.core.shapes import Shape
-from tensorbrook._src.graph.graph import Graph
-from tensorbrook._src.runtime.graph_function import GraphFunction
+
+if TYPE_CHECKING:
+    from tensorbrook._src.graph.graph import Graph
+    from tensorbrook._src.runtime.graph_function import GraphFunction
 
 # Besides elementwise ops. What only moves data gains too little, or is a view in NumPy.
+# Of random numbers only uniform ones have the same bits in both tiers, as a seed promises.
 _COMPILED_OPS = """
     MatMul BatchMatMul BatchMatMulV2 BatchMatMulV3 Einsum Conv2D Conv2DBackpropInput
     Conv2DBackpropFilter Conv3D Conv3DBackpropInputV2 Conv3DBackpropFilterV2
@@ -36,7 +39,7 @@ _COMPILED_OPS = """
     FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3
     FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3
     ReluGrad Relu6Grad LeakyReluGrad EluGrad SeluGrad SoftplusGrad SoftsignGrad TanhGrad
-    SigmoidGrad SqrtGrad RsqrtGrad ReciprocalGrad
+    SigmoidGrad SqrtGrad RsqrtGrad ReciprocalGrad StatelessRandomUniform StatelessRandomUniformV2
 """.split()  # noqa: SIM905
 _COMPILED_FLOATS = ("float32", "float64")
 _FORMS_KEPT, _ARENA_BYTES_KEPT = 1024, 16 << 10
@@ -122,6 +125,9 @@ class _LargeOp:
         return results[0] if self._op.signature.has_one_output else results
 
     def _trace(self) -> GraphFunction:
+        from tensorbrook._src.graph.graph import Graph
+        from tensorbrook._src.runtime.graph_function import GraphFunction
+
         graph = Graph(self._op.name)
         with context.scoped(handler=graph, recorders=(), substitutes=()):
             inputs = [each.add_to(graph) for each in self._inputs]
@@ -137,6 +143,8 @@ _large_op = functools.lru_cache(_FORMS_KEPT)(_LargeOp)
 
 def kernel_for(op: Op, attrs: Attrs, inputs: Sequence[Fact], reference: Rule) -> Rule:
     """What to run in place of `reference`. Only the op's constant inputs have values."""
+    if op.name == "RandomUniform" and attrs["dtype"].name == "float32":
+        return functools.partial(op.run_expansion, attrs)  # Which leads to the stateless op.
     is_ours = type(op) is Op and (op.elementwise or op.name in _COMPILED_OPS)
     if not is_ours or not all(map(_is_compiled, (fact.dtype for fact in inputs))):
         return reference
