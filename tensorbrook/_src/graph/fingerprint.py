@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import hashlib
 from collections.abc import Sequence
 from typing import Any
@@ -12,6 +11,7 @@ import numpy as np
 from tensorbrook._src.core import registry
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Array
+from tensorbrook._src.core.lazy import lazy_property
 from tensorbrook._src.graph.graph import Graph, SymbolicTensor
 
 _PLAIN = type(None), int, str, bytes, float, complex, np.generic
@@ -43,7 +43,7 @@ class Fingerprint:
             for op in self._ops
         )
 
-    @functools.cached_property
+    @lazy_property
     def values(self) -> str:
         """The digest of every element of every constant."""
         digest = hashlib.sha256()

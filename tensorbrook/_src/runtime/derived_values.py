@@ -6,7 +6,6 @@ number of its batch sizes and functions. Each is freed when a variable changes o
 
 from __future__ import annotations
 
-import functools
 import weakref
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
@@ -15,6 +14,7 @@ from tensorbrook._src.compiler.plan import Derived
 from tensorbrook._src.core import mapped_files
 from tensorbrook._src.core.allocation import aligned_empty
 from tensorbrook._src.core.facts import Array
+from tensorbrook._src.core.lazy import lazy_property
 from tensorbrook._src.graph.graph import SymbolicTensor
 from tensorbrook._src.runtime import native_code
 from tensorbrook._src.runtime.interpreter import picker
@@ -70,7 +70,7 @@ class DerivedValues:
         self._snapshot = _Snapshot()
         self.misses = 0  # How many calls in a row have found them out of date.
 
-    @functools.cached_property
+    @lazy_property
     def _linked(self) -> list[Linked]:
         """All at once, so that LLVM has given back its memory before the values take theirs."""
         linked = [Linked(each.plan, self._threads) for each in self._derived]

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from tensorbrook._src.core import context, dtypes, mapped_files, profiling, settings, shapes
 from tensorbrook._src.core.facts import Array, Fact, HandleData
+from tensorbrook._src.core.lazy import lazy_property
 from tensorbrook._src.core.tensor import EagerTensor
 from tensorbrook._src.graph.dataflow import upper_layer
 from tensorbrook._src.graph.fingerprint import Fingerprint
@@ -110,7 +111,7 @@ class _Tiers:
         passed = graph.arguments + [t for t in graph.captures if type(t) is not EagerTensor]
         self._may_alias = any(tensor.dtype is dtypes.resource for tensor in passed)
 
-    @functools.cached_property
+    @lazy_property
     def _graph(self) -> Graph:
         """A function whose programs are all in the cache never needs this."""
         graph = self._source
@@ -118,11 +119,11 @@ class _Tiers:
             # A deferred part comes from a graph that has been through the passes of plug-ins.
             return (simplify(graph) or graph) if self._depth else optimize(graph)
 
-    @functools.cached_property
+    @lazy_property
     def _interpreter(self) -> Interpreter:
         return Interpreter.of_graph(self._graph)
 
-    @functools.cached_property
+    @lazy_property
     def _fingerprint(self) -> Fingerprint:
         return Fingerprint(self._source)
 
