@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tensorbrook._src.core import context, dispatch, nest
@@ -87,6 +87,18 @@ def _rebound(gradient: Callable[..., Any], environment: Mapping[int, Tensor]) ->
             return nest.map_structure(dispatch.substitute, gradient(*args), expand_composites=True)
 
     return rebound
+
+
+def nested_nodes(graph: Graph) -> Iterator[Node]:
+    """Its nodes, and those of the functions that they hold."""
+    graphs, seen = [graph], {id(graph)}
+    for each in graphs:
+        for node in each.nodes:
+            yield node
+            for callee in () if node.definition.is_memoized else node.callees():
+                if id(callee.graph) not in seen:
+                    seen.add(id(callee.graph))
+                    graphs.append(callee.graph)
 
 
 def must_run(node: Node) -> bool:

@@ -16,6 +16,7 @@ from tensorbrook._src.core.tensor import EagerTensor
 from tensorbrook._src.graph.dataflow import upper_layer
 from tensorbrook._src.graph.fingerprint import Fingerprint
 from tensorbrook._src.graph.graph import Graph
+from tensorbrook._src.graph.replay import nested_nodes
 from tensorbrook._src.passes import options
 from tensorbrook._src.passes.pipeline import PASSES, optimize
 from tensorbrook._src.passes.simplify import simplify
@@ -188,7 +189,8 @@ class _Tiers:
             self.entries = dict(newest[: PLANS_KEPT * 3 // 4])
         cost = 0.0
         if self._mode == "auto" and code_cache.read(self._marker(key)) is None:
-            cost = len(self._graph.nodes) * (_PLAN_SECONDS + _CODE_SECONDS * (not self._has_code))
+            count = sum(1 for _ in nested_nodes(self._graph))
+            cost = count * (_PLAN_SECONDS + _CODE_SECONDS * (not self._has_code))
             cost += _SETUP_SECONDS + (0 if "llvmlite" in sys.modules else _LOAD_SECONDS)
         return self.entries.setdefault(key, _Entry(cost))
 

@@ -18,12 +18,11 @@ from tensorbrook._src.core.facts import Array, Fact
 from tensorbrook._src.core.op import Effect
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.graph.graph import Callee, Graph, Node, SymbolicTensor
-from tensorbrook._src.graph.replay import nodes_needed
+from tensorbrook._src.graph.replay import nested_nodes, nodes_needed
 from tensorbrook._src.ops.list_values import TensorList
 from tensorbrook._src.passes.control import buffers
 from tensorbrook._src.passes.control.buffers import Buffer, Dense, Value
 from tensorbrook._src.passes.control.counters import LARGEST_FOLLOWED
-from tensorbrook._src.passes.control.structure import nested_nodes
 from tensorbrook._src.runtime.interpreter import Interpreter, node_task
 from tensorbrook._src.runtime.partition import decompose
 from tensorbrook._src.runtime.specialization import specialize

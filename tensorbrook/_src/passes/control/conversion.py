@@ -14,7 +14,14 @@ from tensorbrook._src.core.op import Effect
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import EagerTensor, Tensor, static_value
 from tensorbrook._src.graph.graph import Callee, Graph, Node, SymbolicTensor, signature_fact
-from tensorbrook._src.graph.replay import Environment, must_run, nodes_needed, replay, replay_nodes
+from tensorbrook._src.graph.replay import (
+    Environment,
+    must_run,
+    nested_nodes,
+    nodes_needed,
+    replay,
+    replay_nodes,
+)
 from tensorbrook._src.ops.building import int_vector
 from tensorbrook._src.passes.control import buffers, rows
 from tensorbrook._src.passes.control.buffers import Buffer, Dense, Form, Value, pack
@@ -26,7 +33,6 @@ from tensorbrook._src.passes.control.structure import (
     Runner,
     apply_branch,
     changes_state,
-    nested_nodes,
 )
 from tensorbrook._src.passes.driver import Rewrite, RewritingGraph
 from tensorbrook._src.passes.pipeline import graph_to_inline

@@ -18,7 +18,7 @@ from tensorbrook._src.core.op import Effect
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor, static_value
 from tensorbrook._src.graph.graph import Node
-from tensorbrook._src.graph.replay import Environment, replay_nodes
+from tensorbrook._src.graph.replay import Environment, nested_nodes, replay_nodes
 from tensorbrook._src.ops.building import cast, int_vector
 from tensorbrook._src.ops.control_flow import cannot_fail
 from tensorbrook._src.passes.control import batching, rows
@@ -29,7 +29,6 @@ from tensorbrook._src.passes.control.structure import (
     Revision,
     changes_state,
     is_view,
-    nested_nodes,
 )
 from tensorbrook._src.passes.driver import rewrite
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +21,7 @@ from tensorbrook._src.graph.graph import (
     current_graph,
     signature_fact,
 )
-from tensorbrook._src.graph.replay import Environment, replay_nodes
+from tensorbrook._src.graph.replay import Environment, nested_nodes, replay_nodes
 from tensorbrook._src.passes.control.rows import common_row, extents, producer
 from tensorbrook._src.passes.driver import RewritingGraph
 
@@ -119,18 +119,6 @@ def is_view(node: Node) -> bool:
     if node.type in ("Slice", "StridedSlice"):
         return all(tensor.fact.value is not None for tensor in node.inputs[1:])
     return node.type in ("Const", "Fill", "BroadcastTo")
-
-
-def nested_nodes(graph: Graph) -> Iterator[Node]:
-    """Its nodes, and those of the functions that they hold."""
-    graphs, seen = [graph], {id(graph)}
-    for each in graphs:
-        for node in each.nodes:
-            yield node
-            for callee in () if node.definition.is_memoized else node.callees():
-                if id(callee.graph) not in seen:
-                    seen.add(id(callee.graph))
-                    graphs.append(callee.graph)
 
 
 def changes_state(graph: Graph) -> bool:
