@@ -320,7 +320,11 @@ def test_random_numbers_in_a_loop_follow_the_same_stream():
     assert "repeat" in explain(noisy, SEQUENCE)
 
 
-@pytest.mark.parametrize("network", [with_arrays, with_mask])
+def without_rows(x, w, u):
+    return tf.while_loop(lambda t, _: t < 4, lambda t, s: (t + 1, tf.tanh(s @ u)), (0, x[0] @ w))[1]
+
+
+@pytest.mark.parametrize("network", [with_arrays, with_mask, without_rows])
 def test_a_function_called_under_a_tape_has_native_loops(network, monkeypatch):
     inputs = list(map(tf.constant, (SEQUENCE, KERNEL, RECURRENT)))
     expected = run("off", with_gradients(network), *inputs)

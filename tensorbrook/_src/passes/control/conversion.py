@@ -44,6 +44,7 @@ _MOST_TRACES = 10
 _STEPS_FORESEEN, _STEPS_FORESEEN_FOR_GAIN = 1 << 11, 1 << 17
 # A branch copies its results, which for a list must not make each step as slow as the list is long.
 _LARGEST_BRANCHED_LIST = 64 << 10
+_LOOSE_LIST = "a list's length or the shape of its elements is not fixed"
 
 
 class _UnsuitedError(Exception):
@@ -58,7 +59,7 @@ def _unpacked(tensor: Tensor) -> Value:
     value = buffers.unpack(tensor)
     if value is None:
         if tensor.dtype is dtypes.variant:
-            raise _UnsizedError("a list's length or the shape of its elements is not fixed")
+            raise _UnsizedError(_LOOSE_LIST)
         raise _UnsizedError("a shape is known only at run time")
     return value
 
@@ -198,6 +199,8 @@ class _LoopConverter:
         for node in nodes_needed(self._step, [each.after for each in carried], effects=True):
             if not all(shapes.is_static(tensor._dims) for tensor in node.outputs):
                 raise _UnsizedError(f"it holds {node.type}: a shape is known only at run time")
+            if any(t.dtype is dtypes.variant and t.op.type == "Placeholder" for t in node.inputs):
+                raise _UnsizedError(_LOOSE_LIST)
         flags = [tensor for tensor in self._node.inputs if tensor.dtype is dtypes.resource]
         if course is None and any(t.fact.handle == ((), dtypes.bool) for t in flags):
             raise _UnsuitedError("it may be waiting for another thread to set a bool variable")
