@@ -1,0 +1,1 @@
+"""Tasks on several machines, which reach one another through Dask."""
