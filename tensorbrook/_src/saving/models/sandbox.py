@@ -26,8 +26,11 @@ def token_for(function: Any) -> bytes:
     return token
 
 
-def guard(options: LoadOptions) -> Adjust:
-    """Makes the nodes that need a permission that `options` lacks fail when they are reached."""
+def guard(options: LoadOptions, remedy: str | None = None) -> Adjust:
+    """Makes the nodes that need a permission that `options` lacks fail when they are reached.
+
+    remedy: what to tell a user who has no means to pass LoadOptions.
+    """
     allowed = {reach for reach, (option, _) in _PERMISSIONS.items() if getattr(options, option)}
 
     def adjust(node_def: Any, attrs: dict[str, Any]) -> None:
@@ -37,10 +40,10 @@ def guard(options: LoadOptions) -> Adjust:
         reach = op.reaches(attrs) if callable(op.reaches) else op.reaches
         if reach is not None and reach not in allowed:
             option, action = _PERMISSIONS[reach]
-            message = (
-                f"A loaded model may not {action}. If you trust it, load it with "
-                f"options=tf.saved_model.LoadOptions({option}=True)"
+            usual = (
+                f"If you trust it, load it with options=tf.saved_model.LoadOptions({option}=True)"
             )
+            message = f"A loaded model may not {action}. {remedy or usual}"
             raise errors.PermissionDeniedError(None, None, message)
         if reach == "python":
             attrs["_function"] = _python_functions.get(attrs.get("token", b""))
