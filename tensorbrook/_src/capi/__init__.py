@@ -1,0 +1,1 @@
+"""TensorFlow's C API: the library's headers and native code, and the Python behind it."""

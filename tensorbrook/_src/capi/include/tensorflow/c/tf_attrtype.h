@@ -1,0 +1,16 @@
+/* The kinds of value that an attribute may have. */
+#ifndef TENSORBROOK_TF_ATTRTYPE_H
+#define TENSORBROOK_TF_ATTRTYPE_H
+
+#include "tensorflow/c/c_api_macros.h"
+
+TF_BEGIN_DECLARATIONS
+
+typedef enum TF_AttrType {
+  TF_ATTR_STRING = 0, TF_ATTR_INT = 1, TF_ATTR_FLOAT = 2, TF_ATTR_BOOL = 3, TF_ATTR_TYPE = 4,
+  TF_ATTR_SHAPE = 5, TF_ATTR_TENSOR = 6, TF_ATTR_PLACEHOLDER = 7, TF_ATTR_FUNC = 8
+} TF_AttrType;
+
+TF_END_DECLARATIONS
+
+#endif
