@@ -11,12 +11,25 @@ if TYPE_CHECKING:
         has_strategy as has_strategy,
         in_cross_replica_context as in_cross_replica_context,
     )
+    from tensorbrook._src.distribute.mirrored import MirroredStrategy as MirroredStrategy
+    from tensorbrook._src.distribute.multi_worker import (
+        MultiWorkerMirroredStrategy as MultiWorkerMirroredStrategy,
+    )
+    from tensorbrook._src.distribute.one_device import OneDeviceStrategy as OneDeviceStrategy
     from tensorbrook._src.distribute.options import (
         InputContext as InputContext,
         InputOptions as InputOptions,
         InputReplicationMode as InputReplicationMode,
         ReduceOp as ReduceOp,
         RunOptions as RunOptions,
+    )
+    from tensorbrook._src.distribute.reductions import (
+        HierarchicalCopyAllReduce as HierarchicalCopyAllReduce,
+        NcclAllReduce as NcclAllReduce,
+        ReductionToOneDevice as ReductionToOneDevice,
+    )
+    from tensorbrook._src.distribute.scopes import (
+        experimental_set_strategy as experimental_set_strategy,
     )
     from tensorbrook._src.distribute.strategy import (
         ReplicaContext as ReplicaContext,
@@ -32,7 +45,5 @@ if TYPE_CHECKING:
 
 __getattr__, __dir__ = lazy_exports(
     __name__,
-    unlisted={
-        "tensorbrook._src.compat.keras.absent": ("MultiWorkerMirroredStrategy", "TPUStrategy")
-    },
+    unlisted={"tensorbrook._src.compat.keras.absent": ("TPUStrategy",)},
 )

@@ -100,8 +100,7 @@ def test_a_copy_of_the_default_strategy_is_itself():
     assert copy.deepcopy(strategy) is strategy
 
 
-@pytest.mark.parametrize("name", ["TPUStrategy", "MultiWorkerMirroredStrategy"])
-def test_a_strategy_that_keras_only_names_says_that_it_is_missing(name):
-    assert name not in dir(tensorbrook.distribute)
-    with pytest.raises(NotImplementedError, match=f"{name} is part of TensorFlow"):
-        getattr(tensorbrook.distribute, name)()
+def test_a_strategy_that_keras_only_names_says_that_it_is_missing():
+    assert "TPUStrategy" not in dir(tensorbrook.distribute)
+    with pytest.raises(NotImplementedError, match="TPUStrategy is part of TensorFlow"):
+        tensorbrook.distribute.TPUStrategy()

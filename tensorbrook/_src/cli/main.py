@@ -15,6 +15,8 @@ from tensorbrook._src.cli import run
 from tensorbrook._src.cli.terminal import note
 from tensorbrook._src.version import TENSORFLOW_VERSION, __version__
 
+_MOST_WORKERS = 256
+
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(
@@ -27,8 +29,15 @@ def main(argv: Sequence[str] | None = None) -> None:
     )
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
     summary = "run a Python program in which `import tensorflow` gives tensorbrook"
+    usage = "%(prog)s [-h] [--workers N] [-m] PROGRAM [ARGUMENT ...]"
     runner = commands.add_parser(
-        "run", help=summary, description=summary, usage="%(prog)s [-h] [-m] PROGRAM [ARGUMENT ...]"
+        "run", help=summary, description=summary, usage=usage, allow_abbrev=False
+    )
+    runner.add_argument(
+        "--workers",
+        type=_worker_count,
+        metavar="N",
+        help="run it in N processes, as the workers of a MultiWorkerMirroredStrategy",
     )
     runner.add_argument("-m", action="store_true", help="PROGRAM is a module, as for python -m")
     runner.add_argument("program", metavar="PROGRAM", help="a script; the rest is its arguments")
@@ -46,7 +55,12 @@ def main(argv: Sequence[str] | None = None) -> None:
         return
     own, passed_on = _split(argv)
     options = parser.parse_args(own)
-    _launcher(runner, options.program, options.m, passed_on)()
+    launch = _launcher(runner, options.program, options.m, passed_on)
+    if options.workers:
+        from tensorbrook._src.cli import workers
+
+        workers.become_worker(options.workers, argv)
+    launch()
 
 
 def _launcher(
@@ -82,6 +96,12 @@ def _add_inspect(commands: Any) -> argparse.ArgumentParser:
     _add_model_choice(parser, "draw")
     parser.set_defaults(module="inspection")
     return parser
+
+
+def _worker_count(text: str) -> int:
+    if not text.isdecimal() or not 1 <= int(text) <= _MOST_WORKERS:
+        raise argparse.ArgumentTypeError(f"expected from 1 to {_MOST_WORKERS}, not {text!r}")
+    return int(text)
 
 
 def _whole_number(text: str) -> int:
@@ -203,6 +223,10 @@ def _run_on_files(command: str, options: argparse.Namespace) -> None:
 
 def _split(argv: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
     """Splits after the command and the program, since argparse would alter what follows."""
-    words = [index for index, word in enumerate(argv) if not word.startswith("-")]
+    words = [
+        index
+        for index, (before, word) in enumerate(itertools.pairwise(["", *argv]))
+        if not word.startswith("-") and before != "--workers"
+    ]
     end = words[1] + 1 if len(words) > 1 else len(argv)
     return argv[:end], argv[end:]

@@ -15,6 +15,8 @@ _SAVED_MODEL_PARTS = (
 _STAND_INS = {
     "data.experimental.ops.distribute": f"{_KERAS}.batch_size",
     "data.ops.dataset_ops": "tensorbrook._src.data.dataset",
+    "distribute.input_lib": "tensorbrook._src.distribute.values",
+    "distribute.values": "tensorbrook._src.distribute.values",
     "distribute.parallel_device.parallel_device": "tensorbrook._src.devices.parallel",
     "eager.context": f"{_KERAS}.eager_context",
     "eager.executor": "tensorbrook._src.devices.executor",

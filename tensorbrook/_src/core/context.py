@@ -6,7 +6,7 @@ import contextlib
 import contextvars
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -56,8 +56,23 @@ _QUIET.run(np.seterr, all="ignore")
 quiet = _QUIET.copy
 
 
+class Distribution(NamedTuple):
+    """What the layers below tf.distribute know of the strategy that a thread is under."""
+
+    strategy: object
+    replicas: int
+    # The running replica's place among those of all workers; None in cross-replica context.
+    replica: int | None
+    # Which of its copies a distributed variable stands for; None for all of them.
+    copy: int | None
+
+
+# An exported function sees a distributed variable as its first copy.
+EXPORTING = Distribution(None, 1, None, 0)
+
+
 class ThreadState:
-    __slots__ = ("handler", "placer", "recorders", "run_quietly", "substitutes")
+    __slots__ = ("distribution", "handler", "placer", "recorders", "run_quietly", "substitutes")
     # What a new thread starts with: a graph, once eager execution has been disabled.
     first_handler: Handler | None = None
     # The same for the placer, once a device takes the ops that name none.
@@ -67,6 +82,8 @@ class ThreadState:
         self.handler = self.first_handler
         self.placer = self.first_placer
         self.recorders: tuple[Recorder, ...] = ()
+        # None under the default strategy.
+        self.distribution: Distribution | None = None
         # Cheaper still than `quiet().run`, but it raises RuntimeError if it is entered twice.
         self.run_quietly = quiet().run
         # Maps from id(tensor), applied in turn to every op's inputs. They let a closure that was
@@ -100,6 +117,11 @@ def wait_for_pending_ops() -> None:
     """For code that is about to reach, without an op, state that pending ops may use."""
     if (placer := local.state.placer) is not None:
         placer.wait()
+
+
+def replica_count() -> int:
+    distribution = local.state.distribution
+    return 1 if distribution is None else distribution.replicas
 
 
 def variable_accessed(variable: Any) -> None:

@@ -21,6 +21,8 @@ from tensorbrook._src.distribute.strategy import (
 class _DefaultExtended(StrategyExtended):
     """One replica, with plain variables and datasets, on whatever device is current."""
 
+    _is_default = True
+
     @property
     def _num_replicas_in_sync(self) -> int:
         return 1

@@ -7,6 +7,8 @@ import threading
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
+from tensorbrook._src.core import context
+
 if TYPE_CHECKING:
     from tensorbrook._src.distribute.strategy import ReplicaContext, Strategy
 
@@ -26,12 +28,27 @@ local = _Local()
 
 
 @contextlib.contextmanager
-def entered(strategy: Strategy, replica: ReplicaContext | None) -> Iterator[None]:
-    before, local.mode = local.mode, Mode(strategy, replica)
+def entered(
+    strategy: Strategy, replica: ReplicaContext | None, copy: int | None = None
+) -> Iterator[None]:
+    """`copy` is the one that distributed variables stand for: a replica's, or one being updated."""
+    state = context.local.state
+    before = local.mode, state.distribution
+    local.mode = Mode(strategy, replica)
+    if not strategy.extended._is_default:
+        place = None if replica is None else replica._replica_id
+        state.distribution = context.Distribution(
+            strategy, strategy.num_replicas_in_sync, place, copy
+        )
     try:
         yield
     finally:
-        local.mode = before
+        local.mode, state.distribution = before
+
+
+def current_copy() -> int | None:
+    distribution = context.local.state.distribution
+    return None if distribution is None else distribution.copy
 
 
 def require_cross_replica(strategy: Strategy, method: str) -> None:

@@ -18,6 +18,55 @@ def as_reduce_op(reduce_op: ReduceOp | str) -> ReduceOp:
     return ReduceOp(reduce_op.upper() if isinstance(reduce_op, str) else reduce_op)
 
 
+class CommunicationImplementation(enum.Enum):
+    """The algorithms that TensorFlow chooses among. Here the workers' transport decides."""
+
+    AUTO = "AUTO"
+    RING = "RING"
+    NCCL = "NCCL"
+
+
+CollectiveCommunication = CommunicationImplementation
+
+
+@dataclasses.dataclass(frozen=True)
+class CommunicationOptions:
+    """How workers reduce: in packs of what size, and how long they wait for one another."""
+
+    bytes_per_pack: int = 0
+    timeout_seconds: float | None = None
+    implementation: CommunicationImplementation = CommunicationImplementation.AUTO
+
+    def __post_init__(self) -> None:
+        if self.bytes_per_pack < 0:
+            raise ValueError(f"`bytes_per_pack` must not be negative: {self.bytes_per_pack}.")
+        if self.timeout_seconds is not None and self.timeout_seconds < 0:
+            raise ValueError(f"`timeout_seconds` must not be negative: {self.timeout_seconds}.")
+        if not isinstance(self.implementation, CommunicationImplementation):
+            raise ValueError(
+                "`implementation` must be a tf.distribute.experimental."
+                f"CommunicationImplementation, not {self.implementation!r}."
+            )
+
+    def merge(self, options: CommunicationOptions | None) -> CommunicationOptions:
+        """A copy of these options, in which those that `options` sets prevail."""
+        if options is None:
+            return self
+        is_chosen = options.implementation is not CommunicationImplementation.AUTO
+        return CommunicationOptions(
+            options.bytes_per_pack or self.bytes_per_pack,
+            self.timeout_seconds if options.timeout_seconds is None else options.timeout_seconds,
+            options.implementation if is_chosen else self.implementation,
+        )
+
+
+def CollectiveHints(
+    bytes_per_pack: int = 0, timeout_seconds: float | None = None
+) -> CommunicationOptions:
+    """An older spelling of `CommunicationOptions`."""
+    return CommunicationOptions(bytes_per_pack, timeout_seconds)
+
+
 class InputReplicationMode(enum.Enum):
     """Whether an input function is called once for each worker or for each replica."""
 

@@ -11,13 +11,16 @@ import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from tensorbrook._src.core import nest
+from tensorbrook._src.autodiff.custom_gradient import custom_gradient
+from tensorbrook._src.core import context, nest
 from tensorbrook._src.core.conversion import convert
+from tensorbrook._src.core.indexed_slices import IndexedSlices
 from tensorbrook._src.distribute import modes
 from tensorbrook._src.distribute.options import InputContext, ReduceOp, ValueContext, as_reduce_op
 from tensorbrook._src.distribute.values import DistributedValues
 from tensorbrook._src.graph.graph import current_graph
-from tensorbrook._src.library.arrays.shaping import shape
+from tensorbrook._src.library.arrays.joining import split
+from tensorbrook._src.library.arrays.shaping import identity, shape
 from tensorbrook._src.library.math.casting import cast
 from tensorbrook._src.library.math.reductions import reduce_sum
 from tensorbrook._src.ops import building
@@ -35,6 +38,8 @@ def _as_traced(function: AnyFunction) -> AnyFunction:
 
 class StrategyExtended(abc.ABC):
     """A strategy's workings, and the part of its interface that optimizers and libraries use."""
+
+    _is_default = False
 
     def __init__(self, container_strategy: Strategy) -> None:
         self._strategy = container_strategy
@@ -94,6 +99,12 @@ class StrategyExtended(abc.ABC):
     def variable_created_in_scope(self, v: Any) -> bool:
         """Whether the variable was made under this strategy."""
 
+    def _reduce_all(
+        self, reduce_op: ReduceOp, pairs: Sequence[tuple[Any, Any]], options: Any
+    ) -> list[Any]:
+        """`_reduce_to` for each pair of a value and its destinations."""
+        return [self._reduce_to(reduce_op, value, to, options) for value, to in pairs]
+
     def _in_multi_worker_mode(self) -> bool:
         return False
 
@@ -119,7 +130,14 @@ class StrategyExtended(abc.ABC):
         self, reduce_op: Any, value_destination_pairs: Any, options: Any = None
     ) -> list[Any]:
         """`reduce_to` for each pair."""
-        return [self.reduce_to(reduce_op, v, to, options) for v, to in value_destination_pairs]
+        modes.require_cross_replica(self._strategy, "batch_reduce_to")
+        return self._reduce_all(as_reduce_op(reduce_op), list(value_destination_pairs), options)
+
+    def call_for_each_replica(
+        self, fn: AnyFunction, args: Sequence[Any] = (), kwargs: Keywords | None = None
+    ) -> Any:
+        """An older spelling of `Strategy.run`."""
+        return self._strategy.run(fn, args, kwargs)
 
     def update(
         self,
@@ -158,6 +176,10 @@ class Strategy:
         """What describes the cluster; None for a strategy within one process."""
         return None
 
+    def __deepcopy__(self, memo: Any) -> Strategy:
+        """A copy of what refers to a strategy, such as an optimizer, shares it."""
+        return self
+
     def scope(self) -> Scope:
         """Makes this the current strategy, for a `with` block that creates variables."""
         return self._extended._scope()
@@ -181,20 +203,25 @@ class Strategy:
         modes.require_cross_replica(self, "reduce")
         reduce_op = as_reduce_op(reduce_op)
         if axis is None:
-            return nest.map_structure(
-                lambda leaf: self._extended._reduce_to(reduce_op, leaf, None, None), value
-            )
+            pairs = [(leaf, None) for leaf in nest.flatten(value)]
+            return nest.fill(value, iter(self._extended._reduce_all(reduce_op, pairs, None)))
 
         # Replicas may hold batches of different sizes, so a mean of their means would be wrong.
         def sum_and_count(part: Any) -> tuple[Any, Any]:
+            part, count = convert(part), building.int_vector(1)
+            # Keras reduces each worker's scalar metrics along axis 0.
+            if part.shape.rank == 0 and self._extended._in_multi_worker_mode():
+                return part, count
             extents = shape(part)
-            count = building.int_vector(1)
             for each in nest.flatten(axis):
                 count *= extents[each]
             return reduce_sum(part, axis), count
 
-        total, count = self.reduce(ReduceOp.SUM, self.run(sum_and_count, (value,)), None)
-        return total if reduce_op is ReduceOp.SUM else total / cast(count, total.dtype)
+        total, count = self.run(sum_and_count, (value,))
+        if reduce_op is ReduceOp.SUM:
+            return self.reduce(ReduceOp.SUM, total, None)
+        total, count = self.reduce(ReduceOp.SUM, (total, count), None)
+        return total / cast(count, total.dtype)
 
     def gather(self, value: Any, axis: Any) -> Any:
         """The replicas' values joined along `axis`."""
@@ -249,6 +276,11 @@ class ReplicaContext:
     def replica_id_in_sync_group(self) -> Any:
         return convert(self._replica_id)
 
+    @property
+    def devices(self) -> tuple[str, ...]:
+        """This replica's device."""
+        return (self._strategy.extended.worker_devices[modes.current_copy() or 0],)
+
     def merge_call(
         self, merge_fn: AnyFunction, args: Sequence[Any] = (), kwargs: Keywords | None = None
     ) -> Any:
@@ -264,7 +296,10 @@ class ReplicaContext:
         def reduce_all(strategy: Strategy, *leaves: Any) -> list[Any]:
             return strategy.extended.batch_reduce_to(reduce_op, [(x, x) for x in leaves], options)
 
-        return self._over_leaves(reduce_all, value)
+        def backward(leaves: list[Any], grads: list[Any]) -> Any:
+            return self.all_reduce(reduce_op, grads, options)
+
+        return self._over_leaves(reduce_all, value, backward)
 
     def all_gather(self, value: Any, axis: Any, options: Any = None) -> Any:
         """The values of all replicas joined along `axis`, for each of them."""
@@ -272,8 +307,31 @@ class ReplicaContext:
         def gather_all(strategy: Strategy, *leaves: Any) -> list[Any]:
             return [strategy.extended._gather(leaf, axis, options) for leaf in leaves]
 
-        return self._over_leaves(gather_all, value)
+        def backward(leaves: list[Any], grads: list[Any]) -> list[Any]:
+            totals = self.all_reduce(ReduceOp.SUM, list(map(convert, grads)), options)
+            sizes = self.all_gather([shape(leaf)[axis][None] for leaf in leaves], 0, options)
+            count = self.num_replicas_in_sync
+            pairs = zip(totals, sizes, strict=True)
+            return [split(total, size, axis, count)[self._replica_id] for total, size in pairs]
 
-    def _over_leaves(self, merge_fn: AnyFunction, value: Any) -> Any:
-        leaves = [x if hasattr(x, "_type_spec") else convert(x) for x in nest.flatten(value)]
-        return nest.fill(value, iter(self.merge_call(merge_fn, leaves)))
+        return self._over_leaves(gather_all, value, backward)
+
+    def _over_leaves(self, merge_fn: AnyFunction, value: Any, backward: AnyFunction) -> Any:
+        """Tapes do not see into a `merge_call`, so `backward(leaves, grads)` stands in for it."""
+        leaves = [x if isinstance(x, IndexedSlices) else convert(x) for x in nest.flatten(value)]
+        if self.num_replicas_in_sync == 1:
+            return nest.fill(value, iter(self.merge_call(merge_fn, leaves)))
+
+        def forward(*inputs: Any) -> Any:
+            # Replicas may hold the very same tensor, or be given one; each needs one of its own.
+            merged = self.merge_call(merge_fn, list(map(identity, inputs)))
+            return list(map(identity, merged)), lambda *grads: backward(leaves, list(grads))
+
+        if any(isinstance(leaf, IndexedSlices) for leaf in leaves) or not _may_be_differentiated():
+            return nest.fill(value, iter(forward(*leaves)[0]))
+        return nest.fill(value, iter(custom_gradient(forward)(*leaves)))
+
+
+def _may_be_differentiated() -> bool:
+    """Whether a tape is recording, now or around the function that a replica is tracing."""
+    return bool(context.local.state.recorders) or current_graph() is not None

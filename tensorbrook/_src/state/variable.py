@@ -78,6 +78,11 @@ class Variable(Operand, Trackable, metaclass=Interceptable):
     Every update is atomic, whatever `use_locking` says.
     """
 
+    # The copies of a distributed variable, one for each local replica.
+    _values: tuple[Variable, ...] = ()
+    # For such a copy: its replica's logical CPU. It is kept on the first, whose memory they share.
+    _nominal_device = ""
+
     def __init__(
         self,
         initial_value: Any = None,
@@ -149,6 +154,10 @@ class Variable(Operand, Trackable, metaclass=Interceptable):
         self._read_attrs = {"dtype": self._dtype}
         self._unique_id = f"{self._shared_name}_{next(_serial_numbers)}"
 
+    def _copies_in_use(self) -> tuple[Variable, ...]:
+        """What an op that changes the variable through its handle must be applied to."""
+        return (self,)
+
     def _with_handle(self, handle: Tensor) -> Variable:
         """The stand-in for this variable inside a function that takes it as an argument."""
         stand_in = object.__new__(type(self))
@@ -177,7 +186,9 @@ class Variable(Operand, Trackable, metaclass=Interceptable):
 
     @property
     def device(self) -> str:
-        return self._handle.device if isinstance(self._handle, EagerTensor) else CPU_DEVICE
+        if not isinstance(self._handle, EagerTensor):
+            return CPU_DEVICE
+        return self._nominal_device or self._handle.device
 
     @property
     def constraint(self) -> Any:

@@ -115,6 +115,10 @@ class ConcreteFunction:
         return tuple(v for v in self.graph.variables.values() if isinstance(v.handle, EagerTensor))
 
     @property
+    def uses_distributed_variables(self) -> bool:
+        return any(getattr(variable, "_values", ()) for variable in self.graph.variables.values())
+
+    @property
     def trainable_variables(self) -> tuple[Any, ...]:
         return tuple(variable for variable in self.variables if variable.trainable)
 
@@ -206,7 +210,8 @@ class ConcreteFunction:
         """Calls the function on the leaves of arguments that are known to fit it."""
         state = local.state
         is_plain = state.handler is None and state.placer is None and not state.recorders
-        if is_plain and self._captured_values is not None:
+        copy = state.distribution and state.distribution.copy
+        if is_plain and not copy and self._captured_values is not None:
             values = [leaf._value for leaf in leaves if type(leaf) is EagerTensor]
             if len(values) == len(leaves):
                 results = self._function.run(values + self._captured_values)
@@ -217,11 +222,19 @@ class ConcreteFunction:
         for leaf in leaves:
             if isinstance(leaf, Variable):
                 context.variable_accessed(leaf)
-        inputs = arguments.tensors_of(leaves) + self.graph.captures
+        inputs = arguments.tensors_of(leaves) + self._captures_for(copy)
         result, graph = self._build_result(call_function(self._function, inputs)), current_graph()
         if result is None and graph is not None and not graph.keeps_program_order:
             return graph.nodes[-1]  # For a session to run.
         return result
+
+    def _captures_for(self, copy: int | None) -> list[Tensor]:
+        """A function that was traced or loaded for first copies serves the other replicas too."""
+        if not copy:
+            return self.graph.captures
+        spread = (getattr(variable, "_values", ()) for variable in self.graph.variables.values())
+        own = {id(copies[0].handle): copies[copy].handle for copies in spread if len(copies) > copy}
+        return [own.get(id(tensor), tensor) for tensor in self.graph.captures]
 
     def explain_leaves(self, leaves: list[Any]) -> str:
         from tensorbrook._src.devices import running

@@ -14,6 +14,7 @@ from typing import Any
 
 from tensorbrook._src.core import errors, nest, profiling
 from tensorbrook._src.core.composite import TensorSpec, TypeSpec
+from tensorbrook._src.core.context import EXPORTING, local
 from tensorbrook._src.core.tensor import EagerTensor
 from tensorbrook._src.graph.graph import Graph
 from tensorbrook._src.runtime.graph_function import GraphFunction
@@ -139,7 +140,7 @@ class Function:
                     break
                 key.append((arg.dtype.code, arg._value.shape))
             else:
-                trace = self._cache.recent.get((tuple, *key))
+                trace = self._cache.recent.get((local.state.distribution, (tuple, *key)))
                 if trace is not None:
                     return trace.call_leaves(args)  # type: ignore[arg-type]
         trace, leaves = self._select(args, kwargs)
@@ -160,7 +161,18 @@ class Function:
         """Its traces, under the name that Keras uses. An input signature is traced if need be."""
         if self.input_signature is not None:
             return [self.get_concrete_function()]
-        return [*self._cache.traces.values()]
+        if local.state.distribution is not EXPORTING:
+            return [*self._cache.traces.values()]
+        traces = (self._exportable(*pair) for pair in self._cache.traces.copy().items())
+        return [*dict.fromkeys(traces)]
+
+    def _exportable(self, call: CallType, trace: ConcreteFunction) -> ConcreteFunction:
+        """The trace, or one like it that knows nothing of strategies."""
+        is_plain = call.distribution is None and not trace.uses_distributed_variables
+        if is_plain or any(alias is not None for alias in call.aliases):
+            return trace
+        bound = inspect.BoundArguments(self._parameters, trace.argument_types)
+        return self._select(bound.args, bound.kwargs)[0]
 
     def experimental_get_tracing_count(self) -> int:
         return self._tracing_count
@@ -205,7 +217,7 @@ class Function:
             declared_types = self._declared
             values = tuple(map(arguments.conform, values, declared_types.values(), declared_types))
         leaves: list[Any] = []
-        key = arguments.describe(values, leaves)
+        key = local.state.distribution, arguments.describe(values, leaves)
         trace = self._cache.recent.get(key)
         if trace is not None:
             return trace, leaves

@@ -7,6 +7,7 @@ from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 from tensorbrook._src.core.composite import TensorSpec, TypeSpec
+from tensorbrook._src.core.context import EXPORTING, Distribution, local
 from tensorbrook._src.state.variable import Variable
 from tensorbrook._src.tracing import arguments
 from tensorbrook._src.tracing.concrete import ConcreteFunction
@@ -22,8 +23,9 @@ class CallType(NamedTuple):
     skeleton: tuple[tuple[str, Hashable], ...]
     specs: tuple[TypeSpec, ...]
     # For each leaf that is a variable: the first leaf that is the same variable or, if the function
-    # also reaches that variable by itself, its unique id.
+    # also reaches that variable by itself or the variable is distributed, its unique id.
     aliases: tuple[int | str | None, ...]
+    distribution: Distribution | None
 
     @classmethod
     def of(cls, bound: dict[str, Any], leaves: list[Any]) -> CallType:
@@ -32,15 +34,21 @@ class CallType(NamedTuple):
             (name, arguments.describe(arguments.replace_leaves(value, blank), []))
             for name, value in bound.items()
         )
-        first: dict[str, int] = {}
+        variables = (leaf for leaf in leaves if isinstance(leaf, Variable))
+        first: dict[str, int | str] = {v._unique_id: v._unique_id for v in variables if v._values}
         aliases = tuple(
             first.setdefault(leaf._unique_id, position) if isinstance(leaf, Variable) else None
             for position, leaf in enumerate(leaves)
         )
-        return cls(skeleton, tuple(map(arguments.spec_of, leaves)), aliases)
+        return cls(
+            skeleton, tuple(map(arguments.spec_of, leaves)), aliases, local.state.distribution
+        )
+
+    def differs_only_in_specs(self, other: CallType) -> bool:
+        return self._replace(specs=other.specs) == other
 
     def is_covered_by(self, other: CallType) -> bool:
-        return (self.skeleton, self.aliases) == (other.skeleton, other.aliases) and all(
+        return self.differs_only_in_specs(other) and all(
             a.is_subtype_of(b) and getattr(a, "name", None) in (None, getattr(b, "name", None))
             for a, b in zip(self.specs, other.specs, strict=True)
         )
@@ -62,6 +70,10 @@ class TraceCache:
 
     def find(self, call: CallType) -> ConcreteFunction | None:
         """The most specific trace that accepts the call."""
+        if call.distribution is EXPORTING:
+            plain = self.find(call._replace(distribution=None))
+            if plain is not None and not plain.uses_distributed_variables:
+                return plain
         if call in self.traces:
             return self.traces[call]
         best = None
@@ -73,7 +85,7 @@ class TraceCache:
     def generalized(self, call: CallType) -> CallType:
         """The call with unknown dimensions wherever earlier, similar calls differed from it."""
         for other in self.traces:
-            if (call.skeleton, call.aliases) == (other.skeleton, other.aliases):
+            if call.differs_only_in_specs(other):
                 pairs = zip(call.specs, other.specs, strict=True)
                 specs = tuple(a.most_specific_common_supertype([b]) for a, b in pairs)
                 if all(spec is not None for spec in specs):
@@ -81,6 +93,8 @@ class TraceCache:
         return call
 
     def add(self, call: CallType, trace: ConcreteFunction) -> None:
+        if call.distribution is EXPORTING and not trace.uses_distributed_variables:
+            call = call._replace(distribution=None)
         alive = [pair for pair in self.traces.items() if not _is_dead(pair[0].skeleton)]
         self.traces = dict(alive[1 - TRACES_KEPT :]) | {call: trace}
         self.recent = {}  # The new trace may fit some calls more closely.
@@ -99,4 +113,6 @@ def difference(before: dict[str, Any], after: dict[str, Any]) -> str:
         if name not in before
         or arguments.describe(before[name], []) != arguments.describe(value, [])
     ]
-    return "; ".join(changes) or "its variable arguments alias each other, or it, in a new way"
+    return "; ".join(changes) or (
+        "its variable arguments alias each other, or it, in a new way, or another replica called it"
+    )

@@ -1,4 +1,4 @@
-"""Strategies that tensorbrook lacks, but that Keras names in `isinstance` checks on every step."""
+"""A strategy that tensorbrook lacks, but that Keras names in `isinstance` checks on every step."""
 
 from __future__ import annotations
 
@@ -7,17 +7,9 @@ from typing import Any
 from tensorbrook._src.distribute.strategy import Strategy
 
 
-class _Absent(Strategy):
+class TPUStrategy(Strategy):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         raise NotImplementedError(
-            f"tf.distribute.{type(self).__name__} is part of TensorFlow, but tensorbrook does not "
-            "implement it. tf.distribute.get_strategy() gives the default strategy."
+            "tf.distribute.TPUStrategy is part of TensorFlow, but tensorbrook does not implement "
+            "it. tf.distribute.get_strategy() gives the default strategy."
         )
-
-
-class MultiWorkerMirroredStrategy(_Absent):
-    pass
-
-
-class TPUStrategy(_Absent):
-    pass

@@ -8,6 +8,7 @@ import importlib
 # leads to the class, so that its instances can still be pickled.
 _CLASSES = {
     "data.ops.dataset_ops": "DatasetV2",
+    "distribute.input_lib": "DistributedDataset",
     "framework.sparse_tensor": "SparseTensor",
     "framework.tensor": "Tensor",
     "ops.ragged.ragged_tensor": "RaggedTensor",

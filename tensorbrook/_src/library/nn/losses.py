@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from tensorbrook._src.core import dtypes, errors, shapes
+from tensorbrook._src.core import context, dtypes, errors, shapes
 from tensorbrook._src.core.api import api
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.registry import ops
@@ -143,11 +143,19 @@ def _batch_size(global_batch_size: Any) -> Tensor:
     return size
 
 
+def _require_replica(what: str) -> None:
+    distribution = context.local.state.distribution
+    if distribution and distribution.strategy and distribution.replica is None:
+        raise RuntimeError(f"{what} must be called inside `Strategy.run`, by each replica.")
+
+
 @api
 def compute_average_loss(
     per_example_loss: Any, sample_weight: Any = None, global_batch_size: Any = None
 ) -> Tensor:
-    """The weighted sum of losses over the batch size, or 0 for an empty batch."""
+    """The weighted sum of losses over the batch size of all replicas, or 0 for an empty batch."""
+    if global_batch_size is None:
+        _require_replica("compute_average_loss without a `global_batch_size`")
     losses = convert(per_example_loss)
     if sample_weight is not None:
         losses = _weighted(losses, sample_weight)
@@ -156,12 +164,14 @@ def compute_average_loss(
     elif rank_of(losses) == 0:
         raise errors.invalid_argument("A scalar loss has no batch size: give `global_batch_size`.")
     else:
-        size = convert(building.extent(losses, 0))
+        size = convert(building.extent(losses, 0) * context.replica_count())
     return ops.DivNoNan(ops.Sum(losses, all_axes(losses)), building.cast(size, losses.dtype))
 
 
 @api
 def scale_regularization_loss(regularization_loss: Any) -> Tensor:
-    """This replica's share of the summed losses. There is one replica, so it is all of it."""
-    losses = convert(regularization_loss)
-    return ops.Sum(losses, all_axes(losses))
+    """This replica's share of the summed losses."""
+    _require_replica("scale_regularization_loss")
+    losses, replicas = convert(regularization_loss), context.replica_count()
+    total = ops.Sum(losses, all_axes(losses))
+    return total if replicas == 1 else total / replicas

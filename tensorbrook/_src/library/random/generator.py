@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -124,17 +125,25 @@ class Generator(AutoTrackable):
         """Moves to `counter` in the stream of `key`."""
         self.reset(_state_from(key, counter, self._alg))
 
-    def _handle(self) -> Tensor:
+    def _advance(self, step: Callable[[Tensor], Any]) -> Any:
+        """Applies `step` to the state's handle. The copies of a distributed state move together."""
         context.variable_accessed(self._state_var)
-        return self._state_var.handle
+        first, *_ = (step(copy.handle) for copy in self._state_var._copies_in_use())
+        return first
 
     def skip(self, delta: Any) -> Tensor:
         """Advances as if `delta` numbers had been drawn, and returns the old state."""
         numbers = building.cast(convert(delta), dtypes.uint64)
-        return ops.RngReadAndSkip(self._handle(), self._alg, numbers)
+        return self._advance(lambda state: ops.RngReadAndSkip(state, self._alg, numbers))  # type: ignore[no-any-return]
 
     def _stream(self, shape: Tensor) -> list[Any]:
-        return [*next_key_and_counter(self._handle(), self._alg, shape), self._alg]
+        key, counter = self._advance(lambda state: next_key_and_counter(state, self._alg, shape))
+        distribution = context.local.state.distribution
+        if self._state_var._values and distribution and distribution.replica is not None:
+            # Replicas share a state, so each derives a key of its own from it.
+            place = convert([distribution.replica, 0], dtypes.uint64)
+            key = ops.StatelessRandomUniformFullIntV2([1], key, place, PHILOX, dtype=dtypes.uint64)
+        return [key, counter, self._alg]
 
     @api
     def normal(
@@ -196,10 +205,8 @@ class Generator(AutoTrackable):
         name: str | None = None,
     ) -> Tensor:
         """Numbers of successes in `counts` trials. `shape` ends with the parameters' shape."""
-        parameters = arguments.binomial_parameters(counts, probs)
-        return ops.StatefulRandomBinomial(
-            self._handle(), self._alg, shape_tensor(shape), *parameters, dtype=dtype
-        )
+        inputs = self._alg, shape_tensor(shape), *arguments.binomial_parameters(counts, probs)
+        return self._advance(lambda state: ops.StatefulRandomBinomial(state, *inputs, dtype=dtype))  # type: ignore[no-any-return]
 
     def make_seeds(self, count: Any = 1) -> Tensor:
         """Seeds for stateless ops, as the `count` columns of a matrix."""

@@ -32,6 +32,10 @@ from tensorbrook._src.state.name_scope import name_scope
 from tensorbrook._src.state.trackable import AutoTrackable, NoDependency, Trackable
 from tensorbrook._src.state.variable import Variable
 
+# Among several workers: given a prefix and a function that writes there, calls that unless the
+# chief has done so, and tells whether it did.
+share_writes: Callable[[str, Callable[[], None]], bool] | None = None
+
 
 class _BackgroundWrite(threading.Thread):
     """The process waits for it before it exits, and a failure is printed as well as kept."""
@@ -103,7 +107,7 @@ class Checkpoint(AutoTrackable):
         if counter is None:
             counter = self._top._lookup_dependency(SAVE_COUNTER)
         if counter is None:
-            with context.scoped(handler=None), name_scope(""):
+            with context.scoped(handler=None, distribution=None), name_scope(""):
                 counter = Variable(0, trainable=False, name=SAVE_COUNTER, dtype=dtypes.int64)
             self._track_trackable(counter, SAVE_COUNTER)
         return counter
@@ -117,9 +121,13 @@ class Checkpoint(AutoTrackable):
         return ObjectGraph(self._top, self._children_of, slots)
 
     def _write(
-        self, path: str, options: CheckpointOptions | None, record: Callable[[str], None] | None
+        self,
+        path: str,
+        options: CheckpointOptions | None,
+        record: Callable[[str], None] | None,
+        written_by_chief: Callable[[str], None] | None = None,
     ) -> str:
-        """Writes the files, and then calls `record` with their prefix."""
+        """Writes the files and calls `record` with their prefix, or leaves both to the chief."""
         self.sync()
         options = options or CheckpointOptions()
         snapshot = self._graph(options).snapshot()
@@ -130,7 +138,10 @@ class Checkpoint(AutoTrackable):
                 record(path)
             options._run_callbacks(path)
 
-        if options.enable_async:
+        if share_writes is not None:
+            if not share_writes(path, write) and written_by_chief is not None:
+                written_by_chief(path)
+        elif options.enable_async:
             self._background = _BackgroundWrite(
                 target=write, name="checkpoint writer", daemon=False
             )

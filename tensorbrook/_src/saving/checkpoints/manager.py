@@ -118,7 +118,8 @@ class CheckpointManager:
             return None
         counter = self._checkpoint.save_counter.assign_add(1)
         number = int(counter if checkpoint_number is None else checkpoint_number)
-        path = self._checkpoint._write(f"{self._prefix}-{number}", options, self._record)
+        path = f"{self._prefix}-{number}"
+        self._checkpoint._write(path, options, self._record, self._follow_chief)
         self._note_step()
         return path
 
@@ -132,6 +133,13 @@ class CheckpointManager:
             for old in list(self._saved_at)[: -self._max_to_keep]:
                 self._retire(old)
             self._write_state()
+
+    def _follow_chief(self, path: str) -> None:
+        """Takes note of a checkpoint that another worker has written and recorded."""
+        self._saved_at.pop(path, None)
+        self._saved_at[path], self._latest = time.time(), path
+        if self._max_to_keep is not None:
+            self._saved_at = dict(list(self._saved_at.items())[-self._max_to_keep :])
 
     def _retire(self, path: str) -> None:
         saved_at, hours = self._saved_at.pop(path), self._hours_between_spared

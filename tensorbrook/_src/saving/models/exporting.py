@@ -66,7 +66,7 @@ def save(
         raise ValueError(
             f"Only a trackable object, like a tf.Module, can be saved, not {type(obj).__name__}."
         )
-    with context.scoped(recorders=()):
+    with context.scoped(recorders=(), distribution=context.EXPORTING):
         graph = _object_graph(obj, signatures)
         saved_model = pb.SavedModel(saved_model_schema_version=constants.SAVED_MODEL_SCHEMA_VERSION)
         meta_graph = saved_model.meta_graphs.add()
