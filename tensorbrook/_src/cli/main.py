@@ -45,6 +45,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         "inspect": _add_inspect(commands),
         "predict": _add_predict(commands),
         "profile": _add_profile(commands),
+        "libtensorflow": _add_libtensorflow(commands),
     }
     argv = sys.argv[1:] if argv is None else argv
     if argv and argv[0] == "profile" and (end := _end_of_program(argv)):
@@ -180,6 +181,16 @@ def _add_profile(commands: Any) -> argparse.ArgumentParser:
         parser.add_argument(option, type=_whole_number, default=default, metavar="N", help=text)
     _add_model_inputs(parser)
     parser.set_defaults(module="profile")
+    return parser
+
+
+def _add_libtensorflow(commands: Any) -> argparse.ArgumentParser:
+    summary = "build TensorFlow's C library, which then runs on this Python's tensorbrook"
+    parser: argparse.ArgumentParser = commands.add_parser(
+        "libtensorflow", help=summary, description=summary
+    )
+    parser.add_argument("folder", metavar="DIR", help="where to write lib/ and include/")
+    parser.set_defaults(module="libtensorflow")
     return parser
 
 
