@@ -46,6 +46,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         "predict": _add_predict(commands),
         "profile": _add_profile(commands),
         "libtensorflow": _add_libtensorflow(commands),
+        "compile": _add_compile(commands),
     }
     argv = sys.argv[1:] if argv is None else argv
     if argv and argv[0] == "profile" and (end := _end_of_program(argv)):
@@ -111,6 +112,16 @@ def _whole_number(text: str) -> int:
     return int(text)
 
 
+def _add_fetch(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--fetch",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="an output to give, or any tensor of a frozen graph; may be repeated (default: all)",
+    )
+
+
 def _add_model_inputs(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "inputs",
@@ -119,13 +130,7 @@ def _add_model_inputs(parser: argparse.ArgumentParser) -> None:
         help="a .npy or .npz file, an image, a folder of images, or a request in TensorFlow "
         "Serving's JSON (a .json file, or - for standard input)",
     )
-    parser.add_argument(
-        "--fetch",
-        action="append",
-        default=[],
-        metavar="NAME",
-        help="an output to give, or any tensor of a frozen graph; may be repeated (default: all)",
-    )
+    _add_fetch(parser)
     parser.add_argument(
         "--pixel-range",
         type=float,
@@ -191,6 +196,50 @@ def _add_libtensorflow(commands: Any) -> argparse.ArgumentParser:
     )
     parser.add_argument("folder", metavar="DIR", help="where to write lib/ and include/")
     parser.set_defaults(module="libtensorflow")
+    return parser
+
+
+def _named_shape(text: str) -> tuple[str, tuple[int, ...]]:
+    name, equals, extents = text.rpartition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"expected INPUT=N,N,..., not {text!r}")
+    return name, tuple(_whole_number(each.strip()) for each in extents.split(",") if extents)
+
+
+def _add_compile(commands: Any) -> argparse.ArgumentParser:
+    summary = "compile a SavedModel or a frozen graph into a C library that needs no Python"
+    parser: argparse.ArgumentParser = commands.add_parser(
+        "compile", help=summary, description=f"{summary}. CC names the C compiler."
+    )
+    parser.add_argument("model", metavar="MODEL", help="a SavedModel's folder, or a graph's file")
+    parser.add_argument(
+        "--out", required=True, metavar="DIR", help="for libNAME.so, libNAME.a and NAME.h"
+    )
+    parser.add_argument("--name", required=True, help="of the library, and before its functions")
+    parser.add_argument(
+        "--shape",
+        action="append",
+        default=[],
+        type=_named_shape,
+        metavar="INPUT=N,N",
+        help="an input's shape; in a frozen graph, any tensor can be made an input this way",
+    )
+    parser.add_argument(
+        "--batch-size",
+        type=_whole_number,
+        default=1,
+        metavar="N",
+        help="the first extent of inputs that leave it open (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--cpu",
+        default="native",
+        help="x86-64, x86-64-v2, x86-64-v3, x86-64-v4, aarch64, or native: the highest of those "
+        "that this machine has (default)",
+    )
+    _add_fetch(parser)
+    _add_model_choice(parser, "compile")
+    parser.set_defaults(module="compiling")
     return parser
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorbrook._src.cli import batches, prediction
+from tensorbrook._src.cli import batches, prediction, runnables
 from tensorbrook._src.cli.inputs import Given, describe
 from tensorbrook._src.core import shapes
 from tensorbrook._src.core.facts import Array
@@ -63,7 +63,7 @@ def main(options: argparse.Namespace) -> None:
     # What matters of a model is how it runs once it has been compiled.
     os.environ.setdefault("TENSORBROOK_JIT", "always")
     given = Given(options.inputs)
-    model = prediction.open_model(options, given)
+    model = runnables.open_model(options, given.signature, given.names)
     if all(given.names):
         for name in model.inputs.keys() - given.names:
             given.values[name] = _made_up(name, model.inputs[name], options.batch_size)

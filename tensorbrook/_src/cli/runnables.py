@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -85,3 +86,23 @@ def from_graph(source: Source, fetches: Sequence[str], given: Iterable[str]) -> 
     feeds |= {each.op.name: each for each in _placeholders_behind(outputs.values(), feeds.values())}
     inputs = {name: TensorSpec(tensor.shape, tensor.dtype) for name, tensor in feeds.items()}
     return Runnable(WrappedFunction(graph, feeds, outputs), inputs, outputs)
+
+
+def open_model(
+    options: argparse.Namespace, default_signature: str | None, fed: Iterable[str | None]
+) -> Runnable:
+    """The model that a command's options choose. `fed` names the inputs of a bare graph."""
+    source, signature = sources.recognise(options.model), options.signature or default_signature
+    if source.kind != sources.SAVED_MODEL:
+        if options.signature or options.tags:
+            raise ValueError(f"--signature and --tags are for a SavedModel, not a {source.kind}")
+        return from_graph(source, options.fetch, filter(None, fed))
+    model = from_saved_model(source, options.tags, signature)
+    if unknown := [name for name in options.fetch if name not in model.outputs]:
+        raise ValueError(f"--fetch can be {', '.join(model.outputs)}, but not {unknown[0]}")
+    names = options.fetch or list(model.outputs)
+
+    def function(**feeds: object) -> dict[str, object]:
+        return {name: value for name, value in model.function(**feeds).items() if name in names}
+
+    return model._replace(function=function, outputs={name: model.outputs[name] for name in names})

@@ -49,7 +49,7 @@ class _Snapshot:
         self.held = None
 
 
-def _recipe(derived: Derived) -> Hashable:
+def recipe(derived: Derived) -> Hashable:
     """Equal for values that are computed alike, from the same constants."""
     plan = derived.plan
     steps = tuple(
@@ -57,6 +57,14 @@ def _recipe(derived: Derived) -> Hashable:
     )
     constants = (c.tobytes() if c.size <= _SMALL_CONSTANT else id(c) for c in plan.constants)
     return steps, tuple(constants)
+
+
+def compute(linked: Linked, inputs: Sequence[Array]) -> Array:
+    result = aligned_empty(*linked.allocations[0])
+    linked.run([new_arena(linked.arena_bytes), *inputs, *linked.constants, result])
+    for array in inputs:
+        mapped_files.drop_pages(array)
+    return result
 
 
 class DerivedValues:
@@ -95,16 +103,12 @@ class DerivedValues:
     def _value(self, number: int, values: Sequence[Any], snapshot: _Snapshot) -> _Value:
         derived = self._derived[number]
         reads = [values[position].read_version(snapshot) for position in derived.inputs]
-        key = _recipe(derived), *(version for _, version in reads)
+        key = recipe(derived), *(version for _, version in reads)
         value = _values.get(key)
         if value is None:
             linked, slots = self._linked[number], []
             for position, (array, _) in zip(derived.inputs, reads, strict=True):
                 shape, dtype = self._inputs[position].fact.handle  # type: ignore[misc]
                 slots.append(dense(array, shape, dtype.numpy))
-            result = aligned_empty(*linked.allocations[0])
-            linked.run([new_arena(linked.arena_bytes), *slots, *linked.constants, result])
-            for array in slots:
-                mapped_files.drop_pages(array)
-            value = _values[key] = _Value(result, derived.plan.constants)
+            value = _values[key] = _Value(compute(linked, slots), derived.plan.constants)
         return value

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from tensorbrook._src.compiler.cpu.executor import StepWord
 from tensorbrook._src.compiler.cpu.ir import KERNEL_NAME
 from tensorbrook._src.compiler.cpu.lane_kernel import LaneWord
 from tensorbrook._src.compiler.cpu.steps import Kernel
+from tensorbrook._src.compiler.cpu.target import Target
 from tensorbrook._src.compiler.plan import Plan
 from tensorbrook._src.core import errors, profiling
 from tensorbrook._src.core.allocation import aligned_empty
@@ -18,6 +20,8 @@ from tensorbrook._src.core.facts import Array
 from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.ops.variables import Lease
 from tensorbrook._src.runtime import native_code, step_log, thread_pool
+
+A = TypeVar("A")
 
 
 class UnexpectedInputError(Exception):
@@ -40,11 +44,31 @@ def new_arena(size: int) -> Array:
         raise errors.ResourceExhaustedError(None, None, message) from None
 
 
-class Linked:
-    """The table of steps that the native executor walks."""
+def table_words(
+    plan: Plan, kernel: Callable[[Kernel], A], table: Callable[[Plan], A], run: A
+) -> list[int | A]:
+    """A plan as the executor reads it. The rest give addresses: numbers, or a linker's symbols."""
+    words: list[int | A] = [len(plan.steps), plan.arena, plan.scratch, 0]
+    for step in plan.steps:
+        own: list[int | A] = list(step.words)
+        for word, called in step.calls:
+            own[word] = kernel(called)
+        if step.tables:
+            tables = list(map(table, step.tables))
+            own[: LaneWord.FIRST_SLOT] = run, tables[0], tables[-1]
+        words += StepWord.SIZE + len(own), 0 if step.kernel is None else kernel(step.kernel)
+        words += step.tasks, step.rows, step.columns, step.row_block, step.column_block, *own
+    return words
 
-    def __init__(self, plan: Plan, threads: int) -> None:
-        self.plan = plan
+
+class Linked:
+    """The table of steps that the native executor walks.
+
+    It runs here even if it was planned for another `target`, whose vectors LLVM then adapts.
+    """
+
+    def __init__(self, plan: Plan, threads: int, target: Target | None = None) -> None:
+        self.plan, self._target = plan, target or native_code.host()
         self.constants = [
             np.require(constant, requirements=["C", "A"]) for constant in plan.constants
         ]
@@ -53,26 +77,18 @@ class Linked:
         self.arena_bytes = plan.arena + self.threads * plan.scratch
         self._code: dict[Kernel, native_code.Code] = {}
         self._inner: list[Linked] = []
-        words = [len(plan.steps), plan.arena, plan.scratch, 0]
-        for step in plan.steps:
-            own = list(step.words)
-            for word, kernel in step.calls:
-                own[word] = self._address(kernel)
-            if step.tables:
-                self._inner += (inner := [Linked(each, 1) for each in step.tables])
-                addresses = inner[0]._table_address, inner[-1]._table_address
-                own = [native_code.executor().run, *addresses, *own[LaneWord.FIRST_SLOT :]]
-            words += StepWord.SIZE + len(own), self._address(step.kernel), step.tasks
-            words += step.rows, step.columns, step.row_block, step.column_block, *own
+        words = table_words(plan, self._address, self._inner_table, native_code.executor().run)
         self._table = np.array(words, np.int64)
-        self._table_address = self._table.ctypes.data
+        self._table_address: int = self._table.ctypes.data
         self._run_arrays = native_code.executor().run_arrays
 
-    def _address(self, kernel: Kernel | None) -> int:
-        if kernel is None:
-            return 0
+    def _inner_table(self, plan: Plan) -> int:
+        self._inner.append(Linked(plan, 1, self._target))
+        return self._inner[-1]._table_address
+
+    def _address(self, kernel: Kernel) -> int:
         if kernel not in self._code:
-            self._code[kernel] = native_code.load_kernel(kernel, native_code.host())
+            self._code[kernel] = native_code.load_kernel(kernel, self._target)
         return self._code[kernel].address(KERNEL_NAME)
 
     @functools.cached_property

@@ -110,9 +110,11 @@ def _load(
 
 
 def load_kernel(kernel: Kernel, target: Target) -> Code:
+    """With the layouts and vectors of `target`, in code for this machine."""
     code = _loaded.get((kernel, target))
     if code is None:
-        code = _load(functools.partial(kernel_source, kernel), target, [KERNEL_NAME], repr(kernel))
+        name = repr((kernel, target))
+        code = _load(lambda _: kernel_source(kernel, target), host(), [KERNEL_NAME], name)
         _loaded[kernel, target] = code
     return code
 

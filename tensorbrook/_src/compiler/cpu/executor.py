@@ -63,6 +63,7 @@ class PoolWord(enum.IntEnum):
     BUSY = 2 * WORDS_PER_LINE
     STARTED = BUSY + 1
     SLEEPERS = 3 * WORDS_PER_LINE
+    STOP = SLEEPERS + 1  # A stand-alone library ends its workers; Python's last for ever.
     MUTEX = 4 * WORDS_PER_LINE
     CONDITION = 5 * WORDS_PER_LINE
     SHARES = 6 * WORDS_PER_LINE  # One line for each thread.
@@ -162,7 +163,8 @@ class _Emitter:
         with code.function("worker", [PTR], PTR) as (pool,):
             thread = _atomic("add", _field(pool, PoolWord.STARTED), 1) + 1
             idle = Variable(code.index(0))
-            with self._flushing_denormals(), code.forever():
+            with self._flushing_denormals(), code.forever() as leave_if:
+                leave_if(_observe(_field(pool, PoolWord.STOP)) > 0)
                 with code.when(_observe(_share(pool, thread)) > 0):
                     code.call(VOID, "take_tasks", pool, thread)
                     idle.set(code.index(0))
@@ -175,7 +177,8 @@ class _Emitter:
                     idle.set(is_running.select(0, idle.get()))
                 with code.when(idle.get() > _SPINS_BEFORE_SLEEP), self._locked(pool):
                     _atomic("add", _field(pool, PoolWord.SLEEPERS), 1)
-                    with code.when(_observe(_share(pool, thread)) <= 0):
+                    is_stopped = _observe(_field(pool, PoolWord.STOP)) > 0
+                    with code.when((_observe(_share(pool, thread)) <= 0) & ~is_stopped):
                         waits = _field(pool, PoolWord.CONDITION), _field(pool, PoolWord.MUTEX)
                         code.call_external(I32, "pthread_cond_wait", *waits)
                     _atomic("sub", _field(pool, PoolWord.SLEEPERS), 1)

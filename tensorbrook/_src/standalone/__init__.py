@@ -1,0 +1,1 @@
+"""Models compiled into C libraries that need no Python and no runtime."""
