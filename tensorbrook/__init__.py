@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from tensorbrook._src.exports import lazy_exports
+from tensorbrook._src.exports import lazy_exports, register_gpus_if_wanted
 
 if TYPE_CHECKING:
     from tensorbrook import (
@@ -384,3 +384,5 @@ __getattr__, __dir__ = lazy_exports(
         )
     },
 )
+
+register_gpus_if_wanted()

@@ -45,7 +45,7 @@ def check(sample, place):
     with stage(sample, place):
         actual = run_on(place, lambda: Run(tf, sample).eager(cotangents))
         assert_results_match(actual, expected, sample)
-    if not sample.traced or place not in ("TOY:0", "COMPILING:0"):
+    if not sample.traced or place not in ("TOY:0", "COMPILING:0", "GPU:0"):
         return
     expected = outcome(lambda: Trace(tf, sample, STATIC, cotangents)())
     if not isinstance(expected, Exception):

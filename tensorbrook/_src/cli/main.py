@@ -47,6 +47,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         "profile": _add_profile(commands),
         "libtensorflow": _add_libtensorflow(commands),
         "compile": _add_compile(commands),
+        "info": _add_info(commands),
     }
     argv = sys.argv[1:] if argv is None else argv
     if argv and argv[0] == "profile" and (end := _end_of_program(argv)):
@@ -196,6 +197,13 @@ def _add_libtensorflow(commands: Any) -> argparse.ArgumentParser:
     )
     parser.add_argument("folder", metavar="DIR", help="where to write lib/ and include/")
     parser.set_defaults(module="libtensorflow")
+    return parser
+
+
+def _add_info(commands: Any) -> argparse.ArgumentParser:
+    summary = "show the processor, threads, cache, plug-ins and GPUs that would be used"
+    parser: argparse.ArgumentParser = commands.add_parser("info", help=summary, description=summary)
+    parser.set_defaults(module="info")
     return parser
 
 

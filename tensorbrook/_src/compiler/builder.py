@@ -34,6 +34,8 @@ Operand = View | int | float
 
 
 class Builder:
+    has_winograd = True
+
     def __init__(self, panel_bytes: int) -> None:
         self.origin = ""
         self._panel_bytes = panel_bytes

@@ -96,8 +96,8 @@ class Placement(NamedTuple):
 
 
 class Group:
-    def __init__(self, root: Primitive) -> None:
-        self.root = root
+    def __init__(self, root: Primitive, rows_in_turn: bool) -> None:
+        self.root, self.rows_in_turn = root, rows_in_turn
         self.anchor: Primitive | None = root if root.kind in ANCHORS else None
         self.stores_anchor = self.anchor is not None  # Otherwise only the members see it.
         # Last to first, with whether each is computed once per row.
@@ -158,6 +158,8 @@ class Group:
             return layout and Placement(layout, per_row=level > 1)
         if producer.kind is not Kind.REDUCE_ROWS:
             return None
+        if self.root.kind is Kind.REDUCE_COLUMNS and not self.rows_in_turn:
+            return None
         columns = iterated(producer).shape[1]
         if level == columns:
             layout = self.layout.merged(_cuts(producer), columns)
@@ -202,8 +204,12 @@ def _is_cheaper_to_recompute(primitive: Primitive) -> bool:
     return len(large) <= 1 and (primitive.op in CHEAP_OPS or by_scalar)
 
 
-def fuse(program: Program) -> list[Group]:
-    """The groups, in an order in which they can run."""
+def fuse(program: Program, rows_in_turn: bool = True) -> list[Group]:
+    """The groups, in an order in which they can run.
+
+    A CPU's thread takes rows in turn. A GPU's take all at once, and so can neither follow an anchor
+    nor reduce both rows and columns.
+    """
     results = {view.source for view in program.results}
     uses: dict[Primitive, dict[Group, list[Use]]] = collections.defaultdict(dict)
     groups: list[Group] = []
@@ -212,7 +218,7 @@ def fuse(program: Program) -> list[Group]:
             continue
         homes = _place(primitive, uses[primitive], primitive in results)
         if not homes:
-            homes = [Group(primitive)]
+            homes = [Group(primitive, rows_in_turn)]
             groups += homes
         for position, view in enumerate(primitive.operands):
             is_addressed = primitive.kind is Kind.PUT or primitive.op == "take"
@@ -224,7 +230,7 @@ def fuse(program: Program) -> list[Group]:
     absorbed = set()
     for group in groups:
         consumers = uses[group.root]
-        if group.root.kind in FOLLOWED and consumers:
+        if group.root.kind in FOLLOWED and consumers and rows_in_turn:
             first = min(consumers, key=lambda each: each.root.index)
             is_stored = len(consumers) > 1 or group.root in results
             if first.follow(group.root, consumers[first], is_stored):

@@ -35,6 +35,8 @@ def can_overwrite(group: Group, old: Primitive, new: Primitive) -> bool:
         return True
     if new.kind is not Kind.MAP or any(member.kind is Kind.REDUCE_ROWS for member in group.members):
         return False
+    if group.members[new] and not group.rows_in_turn:  # Every thread of a row reads the old value.
+        return False
     return all(
         view.is_whole()
         and member.kind is not Kind.PUT

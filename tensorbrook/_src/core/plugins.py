@@ -15,7 +15,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Generic, TypeVar
 
-from tensorbrook._src.core import context
+from tensorbrook._src.core import context, settings
 
 T = TypeVar("T")
 
@@ -190,7 +190,7 @@ def _may_declare_plugins(folder: str) -> bool:
 
 
 def _entry_points() -> list[Any]:
-    is_off = os.environ.get("TENSORBROOK_PLUGINS", "").strip().lower() in ("0", "off")
+    is_off = not settings.switch("TENSORBROOK_PLUGINS", default=True)
     if is_off or not any(map(_may_declare_plugins, sys.path)):
         return []
     from importlib import metadata

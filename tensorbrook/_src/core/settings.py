@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 _JIT_MODES = ("auto", "always", "off")
+_ON, _OFF = ("1", "on", "true", "yes"), ("0", "off", "false", "no")
 
 # Threads for native code; 0 means one for each core that the process may use.
 thread_count = 0
@@ -21,6 +22,18 @@ def jit_mode() -> str:
     return "always" if deterministic and mode == "auto" else mode
 
 
+def switch(name: str, default: bool) -> bool:
+    """An environment variable that is on or off."""
+    value = os.environ.get(name, "").strip().lower()
+    if value and value not in (*_ON, *_OFF):
+        raise ValueError(f"{name} is {value!r}; it must be one of {', '.join((*_ON, *_OFF))}.")
+    return value in _ON if value else default
+
+
+def uses_cuda() -> bool:
+    return switch("TENSORBROOK_CUDA", default=False)
+
+
 def maps_files() -> bool:
     """Whether large tensors may stay in their checkpoints until they are used."""
-    return os.environ.get("TENSORBROOK_MMAP", "").strip().lower() != "off"
+    return switch("TENSORBROOK_MMAP", default=True)

@@ -204,11 +204,14 @@ class EagerTensor(Tensor):
     def __dlpack__(self, **options: Any) -> Any:
         if self.dtype in (dtypes.string, dtypes.bfloat16):
             raise BufferError(f"A {self.dtype.name} tensor cannot be exported through DLPack.")
-        # A consumer may write to what it receives, so it gets a copy.
-        return self._array().copy().__dlpack__(**options)
+        return self._dlpack_exporter().__dlpack__(**options)
 
     def __dlpack_device__(self) -> Any:
         return self._array().__dlpack_device__()
+
+    def _dlpack_exporter(self) -> Any:
+        """A consumer may write to what it receives, so it gets a copy."""
+        return self._array().copy()
 
     def __bool__(self) -> bool:
         array = self._array()

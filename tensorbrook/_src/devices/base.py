@@ -100,6 +100,12 @@ class PlacedTensor(EagerTensor):
     def device(self) -> str:
         return self._place.name
 
+    def __dlpack_device__(self) -> Any:
+        return self._dlpack_exporter().__dlpack_device__()
+
+    def _dlpack_exporter(self) -> Any:
+        return self._place.dlpack_exporter(self)
+
     def cpu(self) -> EagerTensor:
         return EagerTensor(self._value, self.dtype)
 
@@ -153,6 +159,9 @@ class Device(abc.ABC):
     def peek(self, tensor: PlacedTensor) -> Any:
         """`download`, or None if the tensor has no one value."""
         return self.download(tensor)
+
+    def dlpack_exporter(self, tensor: PlacedTensor) -> Any:
+        return tensor._array().copy()
 
     def summary(self, tensor: PlacedTensor) -> str | None:
         """What to print in place of the tensor's value."""

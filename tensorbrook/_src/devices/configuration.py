@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from tensorbrook._src.core import settings
 from tensorbrook._src.devices import catalog, placement
 from tensorbrook._src.devices.names import LogicalDevice, LogicalDeviceConfiguration, PhysicalDevice
 from tensorbrook._src.devices.pluggable import PluggedDevice
@@ -156,5 +157,10 @@ def gpu_device_name() -> str:
 
 
 def is_built_with_cuda() -> bool:
-    """Whether this build holds CUDA, ROCm or XLA. It holds none of them."""
+    """Whether the CUDA device is switched on."""
+    return settings.uses_cuda()
+
+
+def is_built_with_rocm() -> bool:
+    """Whether this build holds ROCm or XLA. It holds neither."""
     return False

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import bisect
 import collections
+import contextlib
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from tensorbrook._src.core import dispatch, errors, shapes
 from tensorbrook._src.core.op import Effect
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import EagerTensor
 from tensorbrook._src.devices import catalog, placement
+from tensorbrook._src.devices.accelerator import Accelerator, Step
+from tensorbrook._src.devices.all_reduce import ALL_REDUCE, devices_of_terms
 from tensorbrook._src.devices.base import FIRST_CPU, Device, DeviceOp, HostDevice
 from tensorbrook._src.devices.pluggable import PluggedDevice
 from tensorbrook._src.devices.routing import Route, Router, Way
@@ -155,6 +158,9 @@ class Plan:
     def _add_ops(self, stage: _Stage) -> None:
         device = stage.device
         for node in stage.nodes:
+            if node.definition is ALL_REDUCE:
+                self._add_all_reduce(device, node)
+                continue
             mask = node.definition.constant_mask(node.attrs)
             reads = [
                 self._slot_on(
@@ -165,6 +171,15 @@ class Plan:
             op = DeviceOp(node.definition, node.attrs, node.location)
             self._add_step(functools.partial(_run_alone, device, op), device, reads, node.outputs)
         self.report.append(f"on {device.short_name}, op by op: {_listed(stage.nodes)}")
+
+    def _add_all_reduce(self, device: Device, node: Node) -> None:
+        """Its terms and its totals stay each on its own device."""
+        places = devices_of_terms(node.attrs)
+        reads = list(map(self._slot_on, places, node.inputs))
+        action = functools.partial(
+            _run_alone, device, DeviceOp(ALL_REDUCE, node.attrs, node.location)
+        )
+        self._steps.append((action, reads, list(map(self._new_slot, node.outputs, places)), []))
 
     def _add_segment(self, stage: _Stage) -> None:
         device, inside = stage.device, set(stage.nodes)
@@ -228,16 +243,35 @@ class _Segment:
         unused = {t.op for t in self._graph.arguments if id(t) not in used}
         self._graph.arguments = [self._graph.arguments[index] for index in self._read]
         self._graph.nodes = [node for node in self._graph.nodes if node not in unused]
+        place = {index: position for position, index in enumerate(self._read)}
+        self._variables = {place[i]: i for i in self._read if inputs[i].fact.handle}
+        news = enumerate(self._written, self._output_count)
+        self._updates = {output: place[index] for output, index in news if index in place}
 
     @functools.cached_property
     def _function(self) -> Callable[..., Sequence[Any]]:
-        return self._device.hardware.compile(self._graph, self._device.memory)
+        hardware, context = self._device.hardware, self._device.memory
+        if isinstance(hardware, Accelerator):
+            return hardware.compile_step(self._graph, context, self._variables, self._updates)
+        return hardware.compile(self._graph, context)
 
     def __call__(self, whole: DeviceOp | None, inputs: list[Any]) -> list[EagerTensor]:
-        device = self._device
+        cells = {
+            index: inputs[index]._value for index in (*self._variables.values(), *self._written)
+        }
+        with contextlib.ExitStack() as held:
+            for cell in sorted(cells.values(), key=id) if self._written else ():
+                held.enter_context(cell.lock)
+            return self._run(whole, inputs)
+
+    def _run(self, whole: DeviceOp | None, inputs: list[Any]) -> list[EagerTensor]:
+        device, function = self._device, self._function
+        if isinstance(hardware := device.hardware, Accelerator):
+            duplicate = functools.partial(hardware.duplicate, context=device.memory)
+            for position in cast(Step, function).overwritten:
+                inputs[self._variables[position]]._value.own_buffer(duplicate)
         given = [inputs[index] for index in self._read]
         buffers = [device.buffer_of(t._value.load() if t.dtype.is_opaque else t) for t in given]
-        function = self._function
         try:
             made = function(*buffers)
         except dispatch.KERNEL_ERRORS as error:

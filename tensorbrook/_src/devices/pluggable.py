@@ -6,7 +6,8 @@ import functools
 import math
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from sys import getrefcount
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from tensorbrook._src.core.facts import Array
 from tensorbrook._src.core.op import Attrs, Op, Rule
 from tensorbrook._src.core.shapes import Shape, format_shape
 from tensorbrook._src.core.tensor import EagerTensor
+from tensorbrook._src.devices.accelerator import Accelerator
 from tensorbrook._src.devices.base import Device, DeviceOp, PlacedTensor
 from tensorbrook._src.devices.interface import KernelContext, PluggableDevice
 from tensorbrook._src.devices.names import DeviceSpec
@@ -25,6 +27,7 @@ from tensorbrook._src.ops.variables import Lease, VariableCell
 
 _DEVICE_LEASE = Lease(())
 _ON_DEVICE = np.empty(0)
+_SOLE_OWNER = 2  # What `getrefcount` gives for an attribute's value: that, and its own argument.
 
 
 class _Memory(KernelContext):
@@ -101,6 +104,13 @@ class DeviceCell(VariableCell):
                 self.store(self.place.memory.upload(array))
             return self.place.wrap(self._buffer, self.handle_data.dtype)
 
+    def own_buffer(self, duplicate: Callable[[Any], Any]) -> Any:
+        """The value in a buffer that no tensor shares. The caller holds `lock`."""
+        self.load()
+        if getrefcount(self._buffer) > _SOLE_OWNER:
+            self.store(duplicate(self._buffer))
+        return self._buffer
+
     def store(self, buffer: Any) -> None:
         with self.lock:
             super().lend(_DEVICE_LEASE)
@@ -135,6 +145,11 @@ class PluggedDevice(Device):
 
     def download(self, tensor: PlacedTensor) -> Array:
         return self.memory.download(tensor._payload, tensor.dtype)
+
+    def dlpack_exporter(self, tensor: PlacedTensor) -> Any:
+        if not isinstance(self.hardware, Accelerator):
+            return super().dlpack_exporter(tensor)
+        return self.hardware.shared(self.hardware.duplicate(self.buffer_of(tensor), self.memory))
 
     def shape_on_device(self, tensor: Any) -> Shape:
         if not self.holds(tensor.dtype):

@@ -12,6 +12,7 @@ from tensorbrook._src.core.op import Effect, Op, bind_attrs
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.devices import catalog, placement
+from tensorbrook._src.devices.all_reduce import ALL_REDUCE
 from tensorbrook._src.devices.base import FIRST_CPU, Device, HostDevice, is_index_like
 from tensorbrook._src.devices.interface import PluggableDevice
 from tensorbrook._src.devices.pluggable import PluggedDevice
@@ -75,7 +76,7 @@ def _joins_segment(device: PluggedDevice, node: Node) -> bool:
 def _way_on(device: PluggedDevice, node: Node) -> Way | None:
     """How the device runs a node, if it can."""
     op, attrs = node.definition, node.attrs
-    if node.type in (*CALLS, *BRANCHES, *LOOPS):
+    if node.type in (*CALLS, *BRANCHES, *LOOPS) or op is ALL_REDUCE:
         return Way.ALONE
     compiles = type(device.hardware).can_compile is not PluggableDevice.can_compile
     if compiles and _is_known(node) and _joins_segment(device, node):

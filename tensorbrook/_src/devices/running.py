@@ -12,7 +12,7 @@ from tensorbrook._src.core.facts import Fact
 from tensorbrook._src.core.op import require_memory
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import EagerTensor
-from tensorbrook._src.devices import placement
+from tensorbrook._src.devices import all_reduce, placement
 from tensorbrook._src.devices.base import (
     FIRST_CPU,
     Device,
@@ -44,6 +44,8 @@ def execute(device: Device, op: DeviceOp, inputs: Tensors) -> list[EagerTensor]:
     """Runs an op by the device's kernel, or as other ops that it has, or else on the CPU."""
     if op.type in (*CALLS, *BRANCHES, *LOOPS):
         return list(map(_afresh, _control(device, op, inputs)))
+    if op._definition is all_reduce.ALL_REDUCE:
+        return all_reduce.execute(op.attrs, inputs)
     assert isinstance(device, PluggedDevice)
     places = [place_of(tensor) for tensor in inputs if tensor.dtype is dtypes.resource]
     is_special = not op._definition.is_memoized or op._definition is ops.Placeholder

@@ -9,7 +9,7 @@ import mmap
 import os
 import re
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from llvmlite import binding
@@ -57,7 +57,8 @@ def _pass_builder(target: Target) -> Any:
     return binding.create_pass_builder(_machine(target), binding.PipelineTuningOptions())
 
 
-def compile_object(source: str, target: Target) -> bytes:
+@contextlib.contextmanager
+def _prepared(source: str, target: Target, library: bytes | None = None) -> Iterator[Any]:
     """The IR is already as we want it, so LLVM only assigns registers and picks instructions."""
     global _has_been_used
     with (
@@ -69,10 +70,34 @@ def compile_object(source: str, target: Target) -> bytes:
         module.triple, module.data_layout = target.triple, str(machine.target_data)
         module.verify()
         with binding.create_new_module_pass_manager() as passes:
+            if library is not None:
+                _link_in(module, binding.parse_bitcode(library, context))
+                passes.add_global_dead_code_eliminate_pass()
             passes.add_sroa_pass()
             passes.add_simplify_cfg_pass()
             passes.run(module, _pass_builder(target))
-        return machine.emit_object(module)  # type: ignore[no-any-return]
+        yield module
+
+
+def _link_in(module: Any, library: Any) -> None:
+    """What comes from the library is private, so that what is not called can be dropped."""
+    own = {function.name for function in module.functions if not function.is_declaration}
+    library.triple, library.data_layout = module.triple, module.data_layout
+    module.link_in(library)
+    for value in (*module.functions, *module.global_variables):
+        if not value.is_declaration and value.name not in own:
+            value.linkage = "internal"
+
+
+def compile_object(source: str, target: Target) -> bytes:
+    with _prepared(source, target) as module:
+        return _machine(target).emit_object(module)  # type: ignore[no-any-return]
+
+
+def compile_assembly(source: str, target: Target, library: bytes | None) -> str:
+    """`library` is bitcode that defines the functions which `source` calls."""
+    with _prepared(source, target, library) as module:
+        return _machine(target).emit_assembly(module)  # type: ignore[no-any-return]
 
 
 @functools.cache

@@ -17,7 +17,7 @@ from tensorbrook._src.compiler.cpu.target import Target
 from tensorbrook._src.compiler.fusion import CHEAP_OPS
 from tensorbrook._src.compiler.loops import STRIDED, Access, Instruction, LoopKernel
 
-_SINKS = frozenset({"store", "store_part", "accumulate", "check"})
+SINKS = frozenset({"store", "store_part", "accumulate", "check"})
 _REPEATABLE = CHEAP_OPS | {"load", "iota", "anchor"}
 # A sweep this short is bound by the latency of its reduction, so it takes several vectors at once.
 _SHORT_SWEEP = 16
@@ -47,7 +47,7 @@ def plan_sweeps(kernel: LoopKernel) -> tuple[list[Sweep], list[int]]:
             index
             for index, each in enumerate(instructions)
             if (each.op == "reduce" and ready[index] == number + 1)
-            or (each.op in _SINKS and not each.per_row and ready[index] == number)
+            or (each.op in SINKS and not each.per_row and ready[index] == number)
         }
         body, reloaded = [], []
         for index in reversed(range(len(instructions))):
@@ -62,7 +62,7 @@ def plan_sweeps(kernel: LoopKernel) -> tuple[list[Sweep], list[int]]:
         before = [
             index
             for index, each in enumerate(instructions)
-            if each.per_row and ready[index] == number and each.op not in {"reduce", *_SINKS}
+            if each.per_row and ready[index] == number and each.op not in {"reduce", *SINKS}
         ]
         sweeps.append(Sweep(before, body[::-1], reloaded))
     return sweeps, kept
@@ -144,7 +144,7 @@ class _Emitter:
             if sweep.body:
                 self._sweep(sweep)
         for index, each in enumerate(self.instructions):
-            if each.per_row and each.op in _SINKS:
+            if each.per_row and each.op in SINKS:
                 self._sink(index, scalar, self.per_row)
 
     def _locate_run(self, row: Value) -> dict[int, tuple[Value, Value]]:
@@ -199,7 +199,7 @@ class _Emitter:
         reductions = [index for index in sweep.body if self.instructions[index].op == "reduce"]
         lanes = self.lanes
         is_light = all(
-            self.instructions[i].op in _REPEATABLE | _SINKS | {"reduce"} for i in sweep.body
+            self.instructions[i].op in _REPEATABLE | SINKS | {"reduce"} for i in sweep.body
         )
         if reductions and is_light and len(sweep.body) <= _SHORT_SWEEP and lanes > 1:
             wide = 4 * lanes // len(reductions[:2])
@@ -226,13 +226,13 @@ class _Emitter:
                     if span.mask is not None:
                         value = span.mask.select(value, self._identity(index, lanes))
                     totals[index].set(self._combine(each, totals[index].get(), value))
-                elif each.op not in _SINKS:
+                elif each.op not in SINKS:
                     values[index] = self._value(index, span, values)
                     if index in self.kept:
                         self._kept_at(index, span).store(_to_memory(values[index]))
             # After all loads, since a result may take the place of an operand.
             for index in sweep.body:
-                if self.instructions[index].op in _SINKS:
+                if self.instructions[index].op in SINKS:
                     self._sink(index, span, values)
 
         whole_end = end - ((end - first) & (lanes - 1))

@@ -55,10 +55,12 @@ def _repeated_channels(b: NodeBuilder, x: View, channels: int) -> View:
     return b.reshape(spaced, (*x.shape[:-1], channels))
 
 
-def _tiles(geometry: Geometry, x: View, filters: int, is_steady: bool) -> Tiles | None:
+def _tiles(
+    b: NodeBuilder, geometry: Geometry, x: View, filters: int, is_steady: bool
+) -> Tiles | None:
     if geometry[1:4] != ((1, 1), (winograd.TAPS,) * 2, (1, 1)):
         return None
-    if not options.is_on("remapping", node_count=1):
+    if not (b.has_winograd and options.is_on("remapping", node_count=1)):
         return None
     (height, width), (top, left) = geometry.counts, geometry.before
     side = winograd.best_tile(x.shape[0], height, width, x.shape[-1], filters, is_steady)
@@ -90,7 +92,7 @@ def _correlate(b: NodeBuilder, geometry: Geometry, x: View, filters: View) -> Vi
         windows = geometry.windows(b, _repeated_channels(b, x, outputs))
         weights = b.with_adjacent_columns(b.reshape(filters, (*sizes, outputs)))
         return b.window("dot", windows, 0, rows, weights)
-    if groups == 1 and (tiles := _tiles(geometry, x, outputs, filters.source.is_steady)):
+    if groups == 1 and (tiles := _tiles(b, geometry, x, outputs, filters.source.is_steady)):
         taps = b.reshape(filters, (math.prod(sizes), depth * outputs))
         places = b.matmul(_filter_transform(b, tiles), taps)
         weights = b.packed(b.reshape(places, (places.shape[0], depth, outputs)))
@@ -186,7 +188,7 @@ def _filter_gradient(b: NodeBuilder, x: View, grad: View, depthwise: bool) -> Vi
     geometry, groups = Geometry.of(sliding, x.shape[1:-1], tuple(sizes)), x.shape[-1] // depth
     if depth == 1 and groups > 1:
         result = _depthwise_filter_gradient(b, geometry, x, grad)
-    elif groups == 1 and (tiles := _tiles(geometry, x, outputs, is_steady=False)):
+    elif groups == 1 and (tiles := _tiles(b, geometry, x, outputs, is_steady=False)):
         result = _winograd_filter_gradient(b, tiles, x, grad)
     else:
         result = _direct_filter_gradient(b, geometry, x, grad, groups, math.prod(b.shape))

@@ -99,12 +99,11 @@ def obstacle(node: Node) -> str | None:
     return tensor_obstacle(node) or (refuses(node) if refuses else None)
 
 
-def lower(graph: Graph, steady: Collection[int], panel_bytes: int) -> Program:
+def lower(graph: Graph, builder: NodeBuilder, steady: Collection[int] = ()) -> Program:
     """The primitives of a pure graph whose nodes have no `obstacle`.
 
     `steady` has the positions of the inputs that seldom change from run to run.
     """
-    builder = NodeBuilder(panel_bytes)
     views: dict[int, View] = {}
     for position, tensor in enumerate(graph.inputs):
         shape: Any = tensor.fact.shape

@@ -1,0 +1,1 @@
+"""Code generation for NVIDIA GPUs, from the same fused primitives as for the CPU."""
