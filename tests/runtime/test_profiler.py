@@ -159,7 +159,8 @@ def test_each_turn_of_a_long_native_loop_is_counted(profile, monkeypatch):
         return x
 
     def action():
-        assert rotate(tf.eye(8), tf.roll(tf.eye(8), 1, 0)).numpy().trace() == 8
+        # Too few rows to divide among threads, which would make the whole loop one kernel.
+        assert rotate(tf.eye(3, 8), tf.roll(tf.eye(8), 1, 0)).numpy().trace() == 3
 
     results = profile(action)
     assert re.search(r" 10,000 .* native: product .*MatMul", results.report)
