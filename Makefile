@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-slow lint bench generate
+.PHONY: demo test test-slow test-gpu lint bench bench-gpu generate
 
 demo: $(VENV)/.installed-demo
 	$(BIN)/python -m tensorbrook run examples/digits.py
@@ -25,6 +25,16 @@ lint: $(VENV)/.installed-dev
 # For example: make bench ARGS="transformer --rounds 5", or ARGS=all
 bench: $(VENV)/.installed-bench $(VENV)/.has-openvino
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# On an NVIDIA GPU: every op's samples, the device's own tests, and the training examples.
+test-gpu: $(VENV)/.installed-dev $(VENV)/.installed-cuda
+	TENSORBROOK_CUDA=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 8 tests/cuda $(ARGS)
+	TENSORBROOK_CUDA=1 $(BIN)/python -m tensorbrook run examples/digits.py
+	TENSORBROOK_CUDA=1 $(BIN)/python -m tensorbrook run examples/keras_digits.py
+
+# Its peers are other builds of PyTorch and JAX than those of `bench`: give it a VENV of its own.
+bench-gpu: $(VENV)/.installed-bench-gpu
+	$(BIN)/python -m benchmarks gpu $(ARGS)
 
 # Rewrites the files that follow from the public modules.
 generate: $(VENV)/.installed-dev

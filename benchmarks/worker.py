@@ -68,17 +68,21 @@ def prepare(engine, warm_up, workload=None, sizes=None, folder=None, threads=0, 
         step = importlib.import_module("benchmarks.engines.stored_models").load(folder)
     else:
         step = build_step(WORKLOADS[workload], engine, sizes)
+    is_eager = engine == SUBJECT and workload and not WORKLOADS[workload].traced
+    return warmed_up(step, warm_up, checked, _STEPS_TO_SETTLE if is_eager else 0, not folder)
+
+
+def warmed_up(step, warm_up, checked=True, settling_steps=0, is_compared=True):
     start = time.perf_counter()
     results = [step()]
     first_call = time.perf_counter() - start
     if not checked:
         return step, {"first_call": first_call}
     results += [step() for _ in range(problems.CHECKED_STEPS - 1)]
-    if engine == SUBJECT and workload and not WORKLOADS[workload].traced:
-        for _ in range(_STEPS_TO_SETTLE):
-            step()
+    for _ in range(settling_steps):
+        step()
     seconds_per_step(step, warm_up)
-    values = [] if folder else [value for result in results for value in _some_values(result)]
+    values = [value for result in results for value in _some_values(result)] if is_compared else []
     return step, {"first_call": first_call, "results": values}
 
 

@@ -85,7 +85,7 @@ def to_tensor(name, array):
     if name.endswith(".filter"):
         kernel = torch.from_numpy(array.transpose(3, 2, 0, 1).copy())
         return kernel.to(memory_format=torch.channels_last)
-    return torch.from_numpy((array.T if name.endswith(".matrix") else array).copy())
+    return torch.as_tensor((array.T if name.endswith(".matrix") else array).copy())
 
 
 class Bert(torch.nn.Module):

@@ -3,13 +3,14 @@
 import gc
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import tensorbrook as tf
 from tensorbrook._src.cli.main import main
-from tensorbrook._src.devices.cuda import discovery
+from tensorbrook._src.devices.cuda import discovery, driver
 from tests.conformance import integers, normal
 
 pytestmark = pytest.mark.usefixtures("gpus")
@@ -161,3 +162,27 @@ def test_with_no_gpu_a_program_runs_silently_on_the_cpu(monkeypatch):
     )
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert (done.stdout.strip()[-5:], done.stderr) == ("CPU:0", "")
+
+
+@pytest.mark.parametrize("wrap", [tf.function, lambda function: function])
+def test_mirrored_replicas_reduce_through_nccl(wrap):
+    if len(tf.config.list_logical_devices("GPU")) < 2:
+        pytest.skip("needs two GPUs")
+    strategy = tf.distribute.MirroredStrategy(["GPU:0", "GPU:1"])
+    start, x = normal(4, 3), normal(2, 5, 4)
+    with strategy.scope():
+        weights = tf.Variable(start)
+    batches = strategy.experimental_distribute_values_from_function(
+        lambda context: tf.constant(x[context.replica_id_in_sync_group])
+    )
+
+    def gradient(batch):
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(tf.square(batch @ weights))
+        return tf.distribute.get_replica_context().all_reduce("mean", tape.gradient(loss, weights))
+
+    with mock.patch.object(driver, "all_reduce", wraps=driver.all_reduce) as nccl:
+        means = wrap(lambda: strategy.run(gradient, [batches]))()
+    assert nccl.call_count == 1
+    for mean in strategy.experimental_local_results(means):
+        np.testing.assert_allclose(mean, (x.mT @ x @ start).sum(0), rtol=1e-4)

@@ -224,7 +224,8 @@ def test_save_options(tmp_path):
     assert not read_saved_model(tmp_path).meta_graph().HasField("saver_def")
     with_aliases = tf.saved_model.LoadOptions(experimental_load_function_aliases=True)
     loaded = tf.saved_model.load(tmp_path, ["gpu", "serve"], with_aliases)
-    assert float(loaded.function_aliases["alias"](tf.constant(0.0))) == np.inf
+    for function in (loaded.function_aliases["alias"], loaded.function_aliases["alias"][0]):
+        assert float(function(tf.constant(0.0))) == np.inf
     with pytest.raises(ValueError, match="could not be found"):
         tf.saved_model.load(tmp_path, "serve")
     with pytest.raises(NotImplementedError, match="image_format"):

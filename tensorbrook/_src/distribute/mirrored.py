@@ -12,6 +12,7 @@ from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.indexed_slices import IndexedSlices
 from tensorbrook._src.core.tensor import static_value
 from tensorbrook._src.devices import catalog, placement
+from tensorbrook._src.devices.all_reduce import all_reduce, can_all_reduce
 from tensorbrook._src.devices.base import Device, HostDevice
 from tensorbrook._src.distribute import collective_ops, modes, reductions, replicas
 from tensorbrook._src.distribute.group import ALONE, Group
@@ -51,7 +52,7 @@ class MirroredExtended(LocalExtended):
         super().__init__(strategy, devices, group)
         if not devices or len(set(self._devices)) < len(devices):
             raise ValueError(f"`devices` must name one or more different devices: {devices!r}.")
-        self._reduction = reduction or ReductionToOneDevice()
+        self._reduction = reduction or reductions.NcclAllReduce()
         self._options = options or CommunicationOptions()
         self._lifted: weakref.WeakKeyDictionary[Any, Function] = weakref.WeakKeyDictionary()
 
@@ -134,14 +135,31 @@ class MirroredExtended(LocalExtended):
                     f"{value!r} is one value for all replicas, so it has no sum over them. "
                     "Reduce what `Strategy.run` returned."
                 )
+        rows = [self._parts(value) for value, _ in pairs]
+        stays = self._group.size == 1 and self._reduction.uses_nccl
+        if stays and pairs and can_all_reduce(self._devices, [t for row in rows for t in row]):
+            totals = all_reduce(self._devices, rows)
+            return [
+                self._settled(is_sum, row, to) for row, (_, to) in zip(totals, pairs, strict=True)
+            ]
         accumulate = self._reduction.accumulation_fn
         with contextlib.nullcontext() if device is None else computing_on(device):
-            sums = [reductions.local_sum(self._parts(value), accumulate) for value, _ in pairs]
+            sums = [reductions.local_sum(row, accumulate) for row in rows]
         if self._group.size > 1:
             sums = reductions.sums_over_workers(sums, self._options.merge(options))
         if not is_sum and self._num_replicas_in_sync > 1:
             sums = [total / self._num_replicas_in_sync for total in sums]
         return [self._sent(total, to) for total, (_, to) in zip(sums, pairs, strict=True)]
+
+    def _settled(self, is_sum: bool, totals: Sequence[Any], destinations: Any) -> Any:
+        """As `_sent`, for a sum that each device already has."""
+        results = list(totals)
+        for index, device in () if is_sum else enumerate(self._devices):
+            with computing_on(device):
+                results[index] /= len(results)
+        if isinstance(destinations, DistributedValues):
+            return regroup(results, Mirrored)
+        return self._sent(results[0], destinations)
 
     def _sent(self, value: Any, destinations: Any) -> Any:
         if destinations is None:
@@ -200,7 +218,7 @@ class MirroredExtended(LocalExtended):
 class MirroredStrategy(Strategy):
     """Keeps a copy of each variable on each of `devices`, and runs a replica on each.
 
-    By default they are all GPUs that a plug-in provides, or else all logical CPUs.
+    By default they are all GPUs, or else all logical CPUs.
     """
 
     def __init__(self, devices: Any = None, cross_device_ops: Any = None) -> None:

@@ -16,6 +16,8 @@ from tensorbrook._src.library.math.elementwise import add_n
 class ReductionToOneDevice:
     """Sums the values of local replicas on one device: `reduce_to_device`, or the current one."""
 
+    uses_nccl = False
+
     def __init__(
         self, reduce_to_device: Any = None, accumulation_fn: Callable[..., Any] | None = None
     ) -> None:
@@ -24,7 +26,9 @@ class ReductionToOneDevice:
 
 
 class _GpuAllReduce(ReductionToOneDevice):
-    """Names a way to reduce among GPUs. The sum is the same, and is taken on one device."""
+    """Sums through NCCL where each replica has a GPU of its own, and otherwise on one device."""
+
+    uses_nccl = True
 
     def __init__(self, num_packs: int = 1) -> None:
         if num_packs < 0:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterable
 from typing import Any
 
 from tensorbrook._src.core.tensor import from_array
@@ -23,6 +24,22 @@ from tensorbrook._src.state.variable import Variable
 # A saved list has only the positions of its trackable items, and None fills the gaps.
 MAX_LIST_GAPS = 1 << 22
 _FUNCTION_KINDS = ("function", "bare_concrete_function")
+
+
+class _Alias(list[Any]):
+    """The traces that share an alias. If they are all of one function, it also acts as that."""
+
+    def __init__(self, traces: Iterable[Any], function: Any) -> None:
+        super().__init__(traces)
+        self._function = function
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if self._function is None:
+            raise TypeError("This alias stands for a list of traces; call one of them.")
+        return self._function(*args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(vars(self).get("_function"), name)
 
 
 class ObjectLoader:
@@ -65,7 +82,6 @@ class ObjectLoader:
         return root
 
     def _aliases(self) -> dict[str, Any]:
-        """By alias: the function that has just its traces, or else a list of those traces."""
         names: dict[str, list[str]] = {}
         for name, alias in sorted(self._meta_graph.meta_info_def.function_aliases.items()):
             names.setdefault(alias, []).append(name)
@@ -75,7 +91,7 @@ class ObjectLoader:
             if node.HasField("function")
         }
         return {
-            alias: functions.get(frozenset(traces)) or list(map(self._trace, traces))
+            alias: _Alias(map(self._trace, traces), functions.get(frozenset(traces)))
             for alias, traces in names.items()
         }
 
