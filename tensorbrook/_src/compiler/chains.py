@@ -39,7 +39,7 @@ def _rows(group: Group) -> int:
         return math.prod(group.layout.extents()[:-1])
     is_large_window = group.anchor.kind is Kind.WINDOW and _bytes(root) >= _SMALLEST_WINDOW_BYTES
     is_by_rows = group.anchor.kind is Kind.MATMUL or is_large_window
-    return group.anchor.size // group.anchor.param.columns if is_by_rows else 0  # type: ignore[no-any-return]
+    return group.anchor.size // group.anchor.param.columns if is_by_rows else 0
 
 
 def _matrices(group: Group) -> int:

@@ -70,5 +70,5 @@ def summarize(group: Group | Chain) -> Summary:
     computing = (each for each in group.members if each.op not in ("", "copy", "take"))
     flops += sum(iterated(each).size for each in computing if each.dtype.is_floating)
     moved = _moved_bytes(group)
-    origins = dict(collections.Counter(each.origin for each in members))
-    return Summary(kernel, origins, flops, moved, group.anchor.origin if group.anchor else "")
+    origins = collections.Counter(each.origin for each in members)
+    return Summary(kernel, dict(origins), flops, moved, group.anchor.origin if group.anchor else "")

@@ -20,7 +20,12 @@ _PACKAGES = ("tensorbrook._src.ops", "tensorbrook._src.formats.ops", "tensorbroo
 # Searched first, so that most programs never import the rest.
 _COMMON_FAMILIES = ("basic", "arithmetic", "variables")
 
-OPS: Registry[Op] = Registry("op", changed=lambda name: vars(ops).pop(name, None))
+
+def _forget(name: str) -> None:
+    vars(ops).pop(name, None)
+
+
+OPS: Registry[Op] = Registry("op", changed=_forget)
 _registered = OPS.entries
 
 

@@ -151,7 +151,7 @@ def _levels(contents: bytes, encoding: int, bits: int) -> Array:
             f"and {bits} bits"
         )
     if bits == 16:
-        return np.frombuffer(contents, "<i2", len(contents) // width) / np.float32(2**15)
+        return np.frombuffer(contents, "<i2", len(contents) // width).astype(np.float32) / 2**15
     # Each sample becomes the high bytes of an int32. Those of one byte are unsigned.
     words = np.zeros((len(contents) // width, 4), np.uint8)
     words[:, -width:] = np.frombuffer(contents, np.uint8, len(words) * width).reshape(-1, width)

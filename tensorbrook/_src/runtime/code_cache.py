@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tensorbrook import _src
+from tensorbrook._src import IMPORTED_AT
 
 SIZE_LIMIT = 256 << 20
 _BLOCK = 4096  # What the smallest file takes.
@@ -30,13 +30,13 @@ def package_version() -> str | None:
     """A digest of our source; None if that may not be what this process is running."""
     digest, count = hashlib.sha256(f"{sys.version} {np.__version__}".encode()), 0
     try:
-        for place, folders, names in os.walk(_src.__path__[0]):
+        for place, folders, names in os.walk(Path(__file__).parents[1]):
             folders[:] = sorted(set(folders) - {"__pycache__"})
             for name in sorted(name for name in names if name.endswith(".py")):
                 with open(os.path.join(place, name), "rb", buffering=0) as file:
                     digest.update(name.encode() + file.readall())
                     status = os.fstat(file.fileno())
-                if _src.IMPORTED_AT <= status.st_ctime <= time.time():  # An upgrade, say.
+                if IMPORTED_AT <= status.st_ctime <= time.time():  # An upgrade, say.
                     return None
                 count += 1
     except OSError:

@@ -56,7 +56,7 @@ def recipe(derived: Derived) -> Hashable:
         (step.kernel, step.calls, step.rows, step.columns, *step.words) for step in plan.steps
     )
     constants = (c.tobytes() if c.size <= _SMALL_CONSTANT else id(c) for c in plan.constants)
-    return steps, tuple(constants)
+    return steps, tuple(constants)  # type: ignore[return-value]
 
 
 def compute(linked: Linked, inputs: Sequence[Array]) -> Array:

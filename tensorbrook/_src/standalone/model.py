@@ -86,7 +86,7 @@ def compile_model(
     )
     concrete = traced.get_concrete_function(*(specs[key] for key in keys))
     source = concrete.graph
-    captured = [tensor._value for tensor in source.captures]
+    captured = [tensor._value for tensor in source.captures]  # type: ignore[attr-defined]
     facts = [tensor.fact for tensor in source.arguments] + [
         Fact((), dtypes.resource, handle=getattr(value, "handle_data", None))
         if tensor.dtype is dtypes.resource
@@ -142,6 +142,6 @@ class _Planner:
         """It is computed here, by the target's kernels, which this machine can also compile."""
         key = recipe(derived), *derived.inputs
         if key not in self._derived:
-            arrays = [self._given[position] for position in derived.inputs]
+            arrays: list[Any] = [self._given[position] for position in derived.inputs]
             self._derived[key] = compute(Linked(derived.plan, 1, self._target), arrays)
         return self._derived[key]

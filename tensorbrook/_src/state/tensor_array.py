@@ -122,8 +122,7 @@ class TensorArray(CompositeTensor):
 
     def _eager_length(self) -> int | None:
         flow = self._flow
-        is_eager = isinstance(flow, EagerTensor) and not current_graph()
-        return flow._value.length if is_eager else None
+        return flow._value.length if isinstance(flow, EagerTensor) and not current_graph() else None
 
     def _checked_indices(self, indices: Tensor, writing: bool) -> list[int]:
         """When executing eagerly: the indices, which must be usable. Otherwise, none."""

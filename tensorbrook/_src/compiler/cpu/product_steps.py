@@ -238,7 +238,7 @@ def _blocks(group: Group, shape: _Shape, threads: int, height: int | None) -> tu
     def duration(blocks: tuple[int, int]) -> float:
         tall, wide = blocks
         down, across = ceil_div(matrices * rows, tall), ceil_div(columns, wide)
-        work = matrices * rows * (columns + across * (row_cost + cut_cost * (across > 1)))
+        work: float = matrices * rows * (columns + across * (row_cost + cut_cost * (across > 1)))
         work += matrices * rows * exchange_cost * (across > 1)
         task = work / (down * across)
         # With one block of depth, tasks that follow each other share their block of B.

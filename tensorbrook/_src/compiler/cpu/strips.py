@@ -113,9 +113,10 @@ class StripEmitter(VectorEmitter):
             tile.cursor.set(self.at(strip.a, entry.get().load(I64) + skipped.get() * strip.step))
             if len(a_rows) == STRIP_ROWS:
                 is_unit, rest = strip.step.equals(1), count % UNROLL
-                for steps, step in [(is_unit, 1), (~is_unit, strip.step)]:
-                    with self.code.when(steps & (count > rest)):
-                        tile.repeat(count - rest, UNROLL, step)
+                with self.code.when(is_unit & (count > rest)):
+                    tile.repeat(count - rest, UNROLL, 1)
+                with self.code.when(~is_unit & (count > rest)):
+                    tile.repeat(count - rest, UNROLL, strip.step)
             with self.code.when(rest > 0):
                 tile.repeat(rest, 1, strip.step)
             left.set(left.get() - count)

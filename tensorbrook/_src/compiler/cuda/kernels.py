@@ -230,7 +230,9 @@ class _Emitter:
                 )
                 return self.code.constant(kind, np.frombuffer(raw, each.dtype.numpy, 1).item())
             case "iota":
-                number = self._offset(each.detail, element) + self.words[each.detail.word + 1]
+                number: Value = (
+                    self._offset(each.detail, element) + self.words[each.detail.word + 1]
+                )
                 return number.convert("trunc", kind.element)
             case "load" | "take":
                 value = self._address(each, each.operands, element).load(memory_type(each.dtype))

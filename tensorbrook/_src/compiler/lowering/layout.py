@@ -81,7 +81,7 @@ def _strided_slice_update(b: NodeBuilder, x: View, *inputs: Any) -> View:
     place = _subscript(target, bounds, b.attrs)
     if 0 in place.shape:
         return x
-    return b.put(target, place, b.reshape(value.broadcast(picked), place.shape))  # type: ignore[arg-type]
+    return b.put(target, place, b.reshape(value.broadcast(picked), place.shape))
 
 
 def _pieces(b: NodeBuilder, x: View, axis: int) -> list[View]:

@@ -144,7 +144,7 @@ def open_table(path: str) -> Iterator[Table]:
 
 
 def _block_checksum(block: bytes, compression: int) -> int:
-    return mask(crc32c(bytes([compression]), crc32c(block)))
+    return int(mask(crc32c(bytes([compression]), crc32c(block))))
 
 
 def _encode_block(items: list[Item], restart_interval: int) -> bytes:

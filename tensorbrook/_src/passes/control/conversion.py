@@ -196,7 +196,8 @@ class _LoopConverter:
         for claim in self._step.claims:
             if not (course and course.knows(claim) and course.at_each_step(claim).all()):
                 raise _UnsizedError("the length of a list or a slice depends on data")
-        for node in nodes_needed(self._step, [each.after for each in carried], effects=True):
+        ends: list[Any] = [each.after for each in carried]
+        for node in nodes_needed(self._step, ends, effects=True):
             if not all(shapes.is_static(tensor._dims) for tensor in node.outputs):
                 raise _UnsizedError(f"it holds {node.type}: a shape is known only at run time")
             if any(t.dtype is dtypes.variant and t.op.type == "Placeholder" for t in node.inputs):

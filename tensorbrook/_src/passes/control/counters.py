@@ -7,7 +7,7 @@ the program has of computing them.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -93,7 +93,7 @@ def _conjuncts(condition: Tensor) -> list[Tensor]:
 def _evaluate(node: Node, columns: dict[int, Array], count: int) -> None:
     """Adds to `columns` the values of a node's outputs at `count` steps."""
     op, kernel = node.definition, node.definition.bind_kernel(node.attrs)
-    inputs = [columns.get(id(tensor), tensor.fact.value) for tensor in node.inputs]
+    inputs: list[Any] = [columns.get(id(tensor), tensor.fact.value) for tensor in node.inputs]
     broadcasts = op.elementwise or op is CHECKED_INDEX or op.name in ("Cast", "SelectV2")
     if broadcasts and all(tensor._dims == () for tensor in node.inputs):
         results = [kernel(*inputs)]

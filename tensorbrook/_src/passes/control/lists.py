@@ -213,7 +213,7 @@ def _reserve(node: Node, shape: Tensor, length: Tensor) -> Tensor:
 @_rewrites("TensorListFromTensor")
 def _from_tensor(node: Node, tensor: Tensor, shape: Tensor) -> Tensor:
     _require(shapes.is_static(tensor._dims))
-    return _scatter(node, tensor, int_vector(range(extents(tensor)[0])), shape)
+    return _scatter(node, tensor, int_vector(range(extents(tensor)[0])), shape)  # type: ignore[no-any-return]
 
 
 @_rewrites("TensorListScatter", "TensorListScatterV2")
@@ -390,9 +390,8 @@ def _array_write(node: Node, handle: Tensor, index: Tensor, value: Tensor, flow:
 @_rewrites("TensorArrayReadV3", "TensorArrayGatherV3", among=ARRAY_REWRITES)
 def _array_read(node: Node, handle: Tensor, index: Tensor, flow: Tensor) -> Tensor:
     items = _List.of(flow, node.attrs["dtype"])
-    return (items.read if node.type == "TensorArrayReadV3" else items.gathered)(
-        index, *node.outputs
-    )
+    read = items.read if node.type == "TensorArrayReadV3" else items.gathered
+    return read(index, node.outputs[0])
 
 
 _rewrites("TensorArraySizeV3", among=ARRAY_REWRITES)(lambda node, _, flow: _List.of(flow).length)

@@ -82,9 +82,9 @@ def _subscript(node: Node, shape: Extents) -> _Subscript | None:
     starts, stops = _elements(begin), _elements(end)
     open_starts, open_stops = masks["begin_mask"] & ~picks, masks["end_mask"] | picks
     for bounds, unused in (starts, open_starts), (stops, open_stops):
-        for position, bound in enumerate(bounds):
-            if (unused | special) >> position & 1:
-                bounds[position] = int_vector(0, bound.dtype)
+        for item, bound in enumerate(bounds):
+            if (unused | special) >> item & 1:
+                bounds[item] = int_vector(0, bound.dtype)
     position = next((p for p, start in enumerate(starts) if static_value(start) is None), None)
     if position is None:
         return None

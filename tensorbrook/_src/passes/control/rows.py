@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -62,7 +63,7 @@ def extents(tensor: Tensor) -> Extents:
 
 def byte_size(tensor: Tensor) -> int:
     shape, dtype = tensor._fact.handle or (extents(tensor), tensor.dtype)
-    return int(np.prod(shape, dtype=object)) * dtype.size
+    return math.prod(shape) * dtype.size  # type: ignore[arg-type]
 
 
 def producer(tensor: Any, *types: str) -> Node | None:
@@ -130,7 +131,7 @@ def common_row(rows: Any) -> Tensor | None:
     elif fill := producer(rows, "Fill"):
         return ops.Fill(int_vector(shape), fill.inputs[1])
     elif broadcast := producer(rows, "BroadcastTo"):
-        x = broadcast.inputs[0]
+        x: Tensor = broadcast.inputs[0]
         count, *rest = (1,) * (1 + len(shape) - len(extents(x))) + extents(x)
         if count == 1:
             x = x if len(extents(x)) <= len(shape) else reshaped(x, rest)

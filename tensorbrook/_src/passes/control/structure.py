@@ -330,6 +330,7 @@ class Revision(Draft):
         super().__init__(graph, loop.origin, loop.steps, loop.backwards)
         self._loop = loop
         self._kept = [position for position in range(len(loop.carried)) if position not in ended]
+        entries: list[Callable[[Tensor], Tensor]]
         entries = [self.fix if p in ended else self.carry for p in range(len(loop.carried))]
         entries += [self.scan] * len(loop.scanned) + [self.fix] * len(loop.fixed)
         self.environment: Environment = {}
