@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from tensorbrook._src.capi import memory
-from tensorbrook._src.capi.boundary import CData, Handle, as_bytes, export, export_as, items_of
+from tensorbrook._src.capi.boundary import CData, F, Handle, as_bytes, export, export_as, items_of
 from tensorbrook._src.formats.protos import tensors
 from tensorbrook._src.formats.protos.messages import pb
 
@@ -24,7 +24,7 @@ class Attributed(Handle):
         return pb.NameAttrList(name=self.node_def.op, attr=self.node_def.attr)
 
 
-def _export_both(kind: str) -> Any:
+def _export_both(kind: str) -> Callable[[F], F]:
     return export_as(f"TF_SetAttr{kind}", f"TFE_OpSetAttr{kind}")
 
 

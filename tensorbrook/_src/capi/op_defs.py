@@ -1,4 +1,4 @@
-"""What a type of operation declares, be it an op or a function, and the functions that there are."""
+"""What an op or a function declares, and the table of functions."""
 
 from __future__ import annotations
 
