@@ -19,10 +19,10 @@ def public_names(module):
 
 
 def namespaces(module=tensorbrook):
-    """By path, each of tensorbrook's public modules."""
+    """By path, each of tensorbrook's public modules that follows one of TensorFlow's."""
     found = {module.__name__.replace("tensorbrook", "tf", 1): module}
     for child in pkgutil.iter_modules(vars(module).get("__path__", ())):
-        if not child.name.startswith("_"):
+        if not child.name.startswith("_") and child.name != "extend":
             found |= namespaces(importlib.import_module(f"{module.__name__}.{child.name}"))
     return found
 

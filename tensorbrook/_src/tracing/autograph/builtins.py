@@ -181,5 +181,5 @@ OVERLOADS: dict[int, Callable[..., Any]] = {
     id(builtins.max): _extreme(max, "Maximum", "Max"),
     id(builtins.range): _range,
     id(builtins.sorted): _sorted,
-    **{id(getattr(builtins, name)): _or_own(name, each) for name, each in _ON_ITERABLES.items()},
 }
+OVERLOADS |= {id(getattr(builtins, n)): _or_own(n, each) for n, each in _ON_ITERABLES.items()}
