@@ -155,7 +155,5 @@ def test_the_example_builds_and_runs(pytestconfig, tmp_path):
     command = ["make", "-s", "-C", example, f"PYTHON={sys.executable}", f"BUILD={tmp_path}"]
     process = subprocess.run(command, capture_output=True, text=True)
     assert process.returncode == 0, process.stderr
-    assert (
-        "libtensorflow 2.22.0\n0 xor 0 = 0\n0 xor 1 = 1\n1 xor 0 = 1\n1 xor 1 = 0\n"
-        in process.stdout
-    )
+    for heading in ("compiled, with no Python", "libtensorflow 2.22.0"):
+        assert f"{heading}\n0 xor 0 = 0\n0 xor 1 = 1\n1 xor 0 = 1\n1 xor 1 = 0\n" in process.stdout
