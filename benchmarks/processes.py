@@ -34,7 +34,7 @@ class Measurement(NamedTuple):
 
 
 @contextlib.contextmanager
-def _python(*arguments, **environment):
+def python(*arguments, **environment):
     """A process that by default starts with no cached code. If it fails, so does the benchmark."""
     with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryFile("w+") as errors:
         caches = dict.fromkeys(["TENSORBROOK_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR"], cache)
@@ -59,7 +59,7 @@ def _python(*arguments, **environment):
 def run_python(*arguments, **environment):
     """The output, wall time and peak megabytes of a new process."""
     start = time.perf_counter()
-    with _python(*arguments, **environment) as process:
+    with python(*arguments, **environment) as process:
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
@@ -86,17 +86,17 @@ class Worker:
     def reply(self):
         return json.loads(self._process.stdout.readline())
 
-    def _ask(self, **request):
+    def ask(self, **request):
         print(json.dumps(request), file=self._process.stdin, flush=True)
         return self.reply()
 
     def prepare(self, **job):
         """Builds a step and warms it up. The arguments are those of `worker.prepare`."""
-        self._first = self._ask(**job)
+        self._first = self.ask(**job)
 
     def measure(self, duration):
         time.sleep(_SETTLING_SECONDS)
-        return Measurement(**self._first, **self._ask(duration=duration))
+        return Measurement(**self._first, **self.ask(duration=duration))
 
 
 @contextlib.contextmanager
@@ -104,7 +104,7 @@ def workers(engines, module="benchmarks.worker", **environment):
     """A waiting process for each engine. They start together, since imports are not timed."""
     with contextlib.ExitStack() as stack:
         started = [
-            Worker(stack.enter_context(_python("-m", module, engine, **environment)))
+            Worker(stack.enter_context(python("-m", module, engine, **environment)))
             for engine in engines
         ]
         for worker in started:

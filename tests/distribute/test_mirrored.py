@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import tensorbrook
+from tensorbrook import extend
 from tests.devices import fakes
 
 X = np.arange(12, dtype=np.float32).reshape(6, 2)
@@ -181,6 +182,7 @@ def what_a_variable_says_of_itself(tf, s, run):
         v = tf.Variable(X, name="v")
     copies = s.experimental_local_results(v)
     facts = isinstance(v, tf.Variable), v.shape.as_list(), v.dtype.name, v.numpy(), v[1]
+    facts += (v.synchronization.name,)
     containers = [s.extended.value_container(each) is v for each in copies]
     return facts, [each.name for each in copies], containers, s.extended.worker_devices
 
@@ -199,11 +201,11 @@ def a_replica_creates_variables(tf, s, run):
 
 @call
 def functions_under_run_use_their_replica(tf, s, run):
-    first, second = (variable(tf, s, value, "SUM", "ON_READ") for value in (0.0, 10.0))
-    add = tf.function(lambda v: v.assign_add(number(tf)) + first)
-    inner = run(lambda: s.run(lambda: [add(first), add(second)]))
+    total = variable(tf, s, 10.0, "SUM", "ON_READ")
+    add = tf.function(lambda: total.assign_add(number(tf)) + 0)
+    inner = run(lambda: s.run(lambda: [add(), add()]))
     step = tf.function(lambda x: replica(tf).all_reduce("SUM", x * number(tf)))
-    return inner, first, second, run(lambda: s.run(step, (tf.constant(2.0),)))
+    return inner, total, run(lambda: s.run(step, (tf.constant(2.0),)))
 
 
 @call
@@ -408,6 +410,40 @@ def test_a_step_on_logical_cpus_is_one_native_segment():
     report = step.explain(tf.constant(X))
     assert report.count("native:") == 1
     assert "interpreted" not in report
+
+
+def test_a_function_updates_the_distributed_variable_that_it_is_given():
+    """TensorFlow reuses the trace, and updates the first variable twice."""
+    tf, s = tensorbrook, mirrored(tensorbrook)
+    first, second = (variable(tf, s, value, "SUM", "ON_READ") for value in (0.0, 10.0))
+    add = tf.function(lambda v: v.assign_add(number(tf)) + first)
+    s.run(lambda: [add(first), add(second)])
+    assert plain(tf, [first, second]) == [{"replicas": [1, 2]}, {"replicas": [11, 12]}]
+
+
+def test_replicas_on_plug_in_devices():
+    def register():
+        extend.register_device_type("TOY", lambda: [fakes.Toy(), fakes.Toy()])
+        fakes.add_kernels("TOY")
+
+    with fakes.installed(register):
+        tf, s = tensorbrook, tensorbrook.distribute.MirroredStrategy(["TOY:0", "TOY:1"])
+        v = variable(tf, s, X[1], "SUM")
+
+        def step():
+            v.assign_add(v * number(tf))
+
+        s.run(step)
+        tf.function(lambda: s.run(step))()
+        assert plain(tf, v) == {"replicas": [[32, 48]] * 2}
+        assert list(map(fakes.where, v.values)) == ["TOY:0", "TOY:1"]
+
+
+def test_a_tensor_that_replicas_share_counts_once_for_each():
+    """TensorFlow gives the tensor itself as the sum."""
+    s, shared = mirrored(tensorbrook), tensorbrook.constant(1.0)
+    total = s.run(lambda: replica(tensorbrook).all_reduce("SUM", shared))
+    assert plain(tensorbrook, total) == {"replicas": [2, 2]}
 
 
 def test_a_summed_integer_keeps_its_value():

@@ -31,7 +31,7 @@ def train(strategy, folder, rank, after_step=lambda step: None):
     checkpoint = tf.train.Checkpoint(table=table, kernel=kernel, step=step, seen=seen)
     manager = tf.train.CheckpointManager(checkpoint, folder / "checkpoints", max_to_keep=2)
     manager.restore_or_initialize()
-    first_step = int(step)
+    first_step = int(step.numpy())
 
     def replica_step(ids, x, y):
         with tf.GradientTape() as tape:
@@ -50,10 +50,10 @@ def train(strategy, folder, rank, after_step=lambda step: None):
     for batch in strategy.experimental_distribute_dataset(data.repeat(EPOCHS).skip(first_step)):
         train_step(batch)
         manager.save()
-        after_step(int(step))
+        after_step(int(step.numpy()))
     return {
         "weights": np.append(table.numpy(), kernel.numpy()).tolist(),
-        "counts": [int(step), int(seen)],
+        "counts": [int(step.numpy()), int(seen.numpy())],
         "first step": first_step,
         "kept": [Path(path).name for path in manager.checkpoints],
         "plan": getattr(train_step, "explain", repr)(batch),

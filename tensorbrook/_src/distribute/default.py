@@ -31,9 +31,7 @@ class _DefaultExtended(StrategyExtended):
     def worker_devices(self) -> NoReturn:
         raise RuntimeError("The default strategy has no devices of its own.")
 
-    @property
-    def parameter_devices(self) -> NoReturn:
-        return self.worker_devices
+    parameter_devices = worker_devices
 
     def _scope(self) -> Scope:
         if has_strategy():

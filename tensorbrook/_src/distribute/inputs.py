@@ -181,7 +181,8 @@ def _rows(batch: Any, replica: int, replicas: int) -> Any:
     if total is None:
         is_ragged = isinstance(batch, RaggedTensor)
         total = batch.nrows() if is_ragged else shape(batch, dtypes.int64)[0]
-    share, least = (total + replicas - 1) // replicas, min if isinstance(total, int) else minimum
+    share = (total + replicas - 1) // replicas
+    least: Any = min if isinstance(total, int) else minimum
     start, stop = (least(share * end, total) for end in (replica, replica + 1))
     if not is_sparse:
         return batch[start:stop]

@@ -62,6 +62,13 @@ class LocalExtended(StrategyExtended):
     def parameter_devices(self) -> tuple[str, ...]:
         return self._devices
 
+    @property
+    def should_checkpoint(self) -> bool:
+        """Whether this process is the chief."""
+        return self._group.rank == 0
+
+    should_save_summary = should_checkpoint
+
     def _in_multi_worker_mode(self) -> bool:
         return self._group.size > 1
 

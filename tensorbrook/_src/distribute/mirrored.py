@@ -66,6 +66,8 @@ class MirroredExtended(LocalExtended):
         synchronization = VariableSynchronization(arguments["synchronization"] or 0)
         if synchronization is VariableSynchronization.NONE:
             raise ValueError("A distributed variable must be synchronized on write or on read.")
+        if synchronization is VariableSynchronization.AUTO:
+            arguments["synchronization"] = VariableSynchronization.ON_WRITE
         first = self._create_copy(0, next_creator, arguments)
         with context.scoped(handler=None, recorders=()), name_scope(""):
             if self._group.size > 1:
@@ -120,7 +122,7 @@ class MirroredExtended(LocalExtended):
     def _parts(self, value: Any) -> tuple[Any, ...]:
         """What each local replica has of a value."""
         is_spread = isinstance(value, DistributedValues)
-        return value.values if is_spread else (value,) * len(self._devices)  # type: ignore[no-any-return]
+        return value.values if is_spread else (value,) * len(self._devices)
 
     def _reduce_to(self, reduce_op: ReduceOp, value: Any, destinations: Any, options: Any) -> Any:
         return self._reduce_all(reduce_op, [(value, destinations)], options)[0]

@@ -38,7 +38,10 @@ def _wait(request: Any, timeout: float, spinning: float = _SPINNING_SECONDS) -> 
         waited = time.monotonic() - start
         if waited > timeout:
             raise TimeoutError
-        time.sleep(0 if waited < spinning else min(waited / 100, _LONGEST_SLEEP))
+        if waited < spinning:
+            os.sched_yield()
+        else:
+            time.sleep(min(waited / 100, _LONGEST_SLEEP))
 
 
 class MpiTransport:

@@ -68,13 +68,17 @@ def _transport(resolver: Any) -> Transport | None:
     return TaskTransport(cluster, own, members)
 
 
+def _leave(worker_process: int) -> None:
+    if os.getpid() == worker_process:  # A process that it has forked is no worker.
+        collective_ops.workers.close()
+
+
 def _join(resolver: Any, timeout: float | None) -> Group:
     """The workers of this process. Its first strategy that finds any others joins them for good."""
     if collective_ops.workers is ALONE and (transport := _transport(resolver)):
-        group = collective_ops.workers = Group(transport, timeout)
+        collective_ops.workers = Group(transport, timeout)
         checkpoint.share_writes = _write_on_chief
-        owner = os.getpid()
-        atexit.register(lambda: os.getpid() == owner and group.close())
+        atexit.register(_leave, os.getpid())
     return collective_ops.workers
 
 

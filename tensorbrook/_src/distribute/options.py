@@ -60,11 +60,11 @@ class CommunicationOptions:
         )
 
 
-def CollectiveHints(
-    bytes_per_pack: int = 0, timeout_seconds: float | None = None
-) -> CommunicationOptions:
+class CollectiveHints(CommunicationOptions):
     """An older spelling of `CommunicationOptions`."""
-    return CommunicationOptions(bytes_per_pack, timeout_seconds)
+
+    def __init__(self, bytes_per_pack: int = 0, timeout_seconds: float | None = None) -> None:
+        super().__init__(bytes_per_pack, timeout_seconds)
 
 
 class InputReplicationMode(enum.Enum):

@@ -51,4 +51,4 @@ class TaskTransport:
 
 def _sum(vectors: list[Array]) -> Array:
     """In the order of the workers, so that all of them round alike."""
-    return quiet().run(sum, vectors[1:], vectors[0])  # type: ignore[arg-type]
+    return quiet().run(sum, vectors[1:], vectors[0])

@@ -138,8 +138,13 @@ class DistributedVariable(DistributedValues, Variable):
         """It is unpickled as a plain variable."""
         with context.scoped(handler=None, recorders=(), distribution=None):
             value = self.read_value()
-        options = {"synchronization": self._synchronization, "aggregation": self._aggregation}
-        make = functools.partial(Variable, name=self._shared_name, shape=self.shape, **options)
+        make = functools.partial(
+            Variable,
+            name=self._shared_name,
+            synchronization=self._synchronization,
+            aggregation=self._aggregation,
+            shape=self.shape,
+        )
         return make, (value, self._trainable)
 
 
@@ -190,7 +195,7 @@ class SyncOnReadVariable(DistributedVariable):
         context.variable_accessed(self)
         values = PerReplica(each.read_value() for each in self._values)
         result = self._distribute_strategy.extended._aggregate(self._aggregation, values)
-        return cast(result, self._dtype)
+        return convert(cast(result, self._dtype))
 
     def sparse_read(self, indices: Any, name: str | None = None) -> Tensor:
         if self._own_copy() is None:

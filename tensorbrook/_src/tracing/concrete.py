@@ -219,7 +219,7 @@ class ConcreteFunction:
             tensors = arguments.tensors_of(leaves)
             if all(type(tensor) is EagerTensor for tensor in tensors):
                 return self.call_leaves(tensors)
-        for leaf in leaves:
+        for leaf in nest.flatten(leaves, expand_composites=True):
             if isinstance(leaf, Variable):
                 context.variable_accessed(leaf)
         inputs = arguments.tensors_of(leaves) + self._captures_for(copy)
@@ -232,7 +232,7 @@ class ConcreteFunction:
         """A function that was traced or loaded for first copies serves the other replicas too."""
         if not copy:
             return self.graph.captures
-        spread = (getattr(variable, "_values", ()) for variable in self.graph.variables.values())
+        spread: list[Any] = [getattr(v, "_values", ()) for v in self.graph.variables.values()]
         own = {id(copies[0].handle): copies[copy].handle for copies in spread if len(copies) > copy}
         return [own.get(id(tensor), tensor) for tensor in self.graph.captures]
 

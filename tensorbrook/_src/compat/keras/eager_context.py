@@ -11,6 +11,10 @@ from tensorbrook._src.devices.asynchrony import (
     async_wait as async_wait,
     executor_scope as executor_scope,
 )
+from tensorbrook._src.devices.configuration import (
+    list_physical_devices,
+    set_logical_device_configuration,
+)
 from tensorbrook._src.devices.registration import is_custom_device as is_custom_device
 from tensorbrook._src.library.flow.scopes import executing_eagerly as executing_eagerly
 
@@ -24,6 +28,11 @@ class _Context:
 
 def context() -> _Context:
     return _Context()
+
+
+def _reset_context() -> None:
+    """Makes the CPU one device again. Tests call this before they divide it."""
+    set_logical_device_configuration(list_physical_devices("CPU")[0], [])
 
 
 def eager_mode() -> contextlib.AbstractContextManager[None]:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         TensorLike as TensorLike,
         TraceType as TraceType,
     )
+    from tensorbrook.types.experimental import distributed as distributed
 
     GenericFunction = PolymorphicFunction
 
