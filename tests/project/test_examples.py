@@ -36,6 +36,7 @@ def test_recipe_for_adding_an_op_works(real_tf, monkeypatch, pytestconfig):
     [
         "devices.md",
         "data.md",
+        "distributed.md",
         "extending.md",
         "files.md",
         "profiling.md",

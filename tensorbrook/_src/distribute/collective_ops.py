@@ -13,7 +13,7 @@ import numpy as np
 
 from tensorbrook._src.core import shapes
 from tensorbrook._src.core.facts import Array, Fact
-from tensorbrook._src.core.op import Effect, Op, define, no_gradient
+from tensorbrook._src.core.op import Effect, Op, no_gradient
 from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.distribute.group import ALONE, Group
@@ -68,9 +68,10 @@ def _broadcast(inputs: list[Array], *, timeout_seconds: float) -> list[Array]:
 
 
 def _define(name: str, attributes: str, **parts: Any) -> Op:
+    """It stays out of the registry, so that no stored graph can name it."""
     common = "T: list(type) >= 1; timeout_seconds: float"
     arguments = "inputs: T -> outputs: T"
-    return define(
+    return Op(
         name, arguments, common + attributes, effect=Effect.EXTERNAL, gradient=no_gradient, **parts
     )
 

@@ -95,5 +95,6 @@ class MpiTransport:
             sys.stderr.flush()
             time.sleep(_SECONDS_TO_REPORT)
             self._mpi.COMM_WORLD.Abort(1)
+            os._exit(1)  # Some launchers let the call return.
         while set(self.announce(FINISHED, math.inf)) != {FINISHED}:
             pass
