@@ -21,6 +21,16 @@ TOPICS = """
     eager executors
 """.split()  # noqa: SIM905
 
+PLUGIN = """
+from tensorbrook import extend
+
+INTERFACE_VERSION = 1
+
+def register():
+    rules = {"shape": lambda x: x.shape, "kernel": lambda x: x * 3}
+    extend.define_op("Triple", "x: float32 -> y: float32", **rules)
+"""
+
 
 @pytest.fixture(scope="module")
 def folder(real_tf, tmp_path_factory):
@@ -91,6 +101,19 @@ def test_every_function_of_the_two_headers_is_exported(built, wheel, tmp_path):
 def test_memory_stays_flat_over_100_000_runs(ours, folder):
     (kilobytes,) = by_topic(run(ours, folder, "memory", TENSORBROOK_JIT="always").stdout)["memory"]
     assert int(kilobytes) < 512
+
+
+def test_deleted_graphs_give_their_memory_back(ours, folder):
+    (kilobytes,) = by_topic(run(ours, folder, "turnover").stdout)["turnover"]
+    assert int(kilobytes) < 4096
+
+
+def test_a_plugin_adds_an_op(ours, tmp_path):
+    (tmp_path / "plugin.py").write_text(PLUGIN)
+    lines = by_topic(run(ours, tmp_path, "plugin").stdout)["plugin"]
+    assert '  name: "Triple"' in lines
+    assert lines[-2] == "tensor of type 1, 4 bytes, shape: 6"
+    assert lines[-1].endswith("-> 5")
 
 
 def test_misuse_gives_a_status(ours, folder):

@@ -15,6 +15,7 @@ A result is converted by its `to_c`, if it has one. An exception goes into the s
 from __future__ import annotations
 
 import functools
+import operator
 import sys
 import threading
 import types
@@ -149,12 +150,16 @@ def require_pointer(pointer: CData) -> CData:
     return pointer
 
 
+def _unchanged(value: Any) -> Any:
+    return value
+
+
 def _converter(annotation: Any) -> Callable[[Any], Any]:
     if isinstance(annotation, types.UnionType):
         convert = _converter(annotation.__args__[0])
         return lambda pointer: convert(pointer) if pointer else None
     known: dict[Any, Callable[[Any], Any]] = {str: as_text, bool: bool}
-    return known.get(annotation) or getattr(annotation, "from_c", lambda value: value)
+    return known.get(annotation) or getattr(annotation, "from_c", _unchanged)
 
 
 def _reader(annotation: Any, positions: Iterator[int]) -> Callable[[Sequence[Any]], Any]:
@@ -172,7 +177,7 @@ def _reader(annotation: Any, positions: Iterator[int]) -> Callable[[Sequence[Any
 
         return read_list
     convert = _converter(annotation)
-    return lambda args: convert(args[first])
+    return operator.itemgetter(first) if convert is _unchanged else lambda a: convert(a[first])
 
 
 def _report(name: str, error: BaseException, status: CData) -> None:

@@ -102,7 +102,12 @@ def _compile(work: pathlib.Path, python: pathlib.Path) -> pathlib.Path:
     exports.write_text(_EXPORTS)
     includes = declarations.INCLUDE, declarations.NATIVE, sysconfig.get_path("include")
     # Python cannot be started twice, so the library stays even when the program closes it.
-    linking = f"-soname={_SONAME}", f"--version-script={exports}", f"-rpath={python.parent}", "-znodelete"
+    linking = (
+        f"-soname={_SONAME}",
+        f"--version-script={exports}",
+        f"-rpath={python.parent}",
+        "-znodelete",
+    )
     run_compiler(
         [
             *("-shared", "-fPIC", "-O1", "-pthread", "-o", library),

@@ -14,6 +14,7 @@ from tensorbrook._src.capi.boundary import CData, Handle, export, export_as
 from tensorbrook._src.capi.configuration import Configured, DeviceList
 from tensorbrook._src.capi.functions import Function
 from tensorbrook._src.core import errors
+from tensorbrook._src.core.op import Op
 from tensorbrook._src.devices import catalog, placement
 from tensorbrook._src.devices.asynchrony import executor_scope
 from tensorbrook._src.devices.base import FIRST_CPU, Device
@@ -54,6 +55,8 @@ class Context(Handle, deleter="TFE_DeleteContext"):
         self.lock = threading.Lock()
         self.functions = op_defs.FunctionTable(_Isolation())
         self.times_added: collections.Counter[str] = collections.Counter()
+        # By serialized NodeDef and input dtypes: what checking an op has come to.
+        self.prepared_ops: dict[Any, tuple[Op, dict[str, Any], int]] = {}
 
     def close(self) -> None:
         self.executor.clear_error()  # It waits.

@@ -20,6 +20,8 @@ from tensorbrook._src.devices.base import fact_at_hand
 from tensorbrook._src.devices.names import DeviceSpec
 from tensorbrook._src.saving.graphs import attributes, versions
 
+_PREPARED_OPS_KEPT = 1024
+
 
 class EagerOp(Attributed, deleter="TFE_DeleteOp"):
     def __init__(self, context: Context, op_type: str) -> None:
@@ -85,11 +87,24 @@ class EagerOp(Attributed, deleter="TFE_DeleteOp"):
         self.context.functions.adjust(node_def, attrs)
         return op, attrs
 
+    def _prepared(self, inputs: Sequence[EagerTensor]) -> tuple[Op, dict[str, Any], int]:
+        """The op, all its attributes, and its number of outputs."""
+        kept, node_def = self.context.prepared_ops, self.node_def
+        key = node_def.SerializeToString(), *[tensor.dtype.code for tensor in inputs]
+        if (found := kept.get(key)) is None:
+            op, given = self._definition(inputs)
+            attrs = _checked(op, inputs, given)
+            found = op, attrs, sum(arg.length(attrs) for arg in op.signature.outputs)
+            if op.is_memoized:  # It holds no tensor, and no function that might be removed.
+                if len(kept) >= _PREPARED_OPS_KEPT:
+                    kept.clear()
+                kept[key] = found
+        return found
+
     def run(self, room: int) -> list[Tensor]:
         inputs = [handle.tensor for handle in self.inputs]
-        op, given = self._definition(inputs)
-        attrs = _checked(op, inputs, given)
-        if (count := sum(arg.length(attrs) for arg in op.signature.outputs)) > room:
+        op, attrs, count = self._prepared(inputs)
+        if count > room:
             raise ValueError(f"{self.node_def.op} has {count} outputs, and room for only {room}")
         context, name = self.context, self.node_def.device
         if not name and len(context.devices) == 1 and not context.thread.executor.is_async():

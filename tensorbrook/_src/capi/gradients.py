@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from tensorbrook._src.capi.boundary import CData, export, fill, items_of
+from tensorbrook._src.capi.boundary import CData, c, export, fill, items_of
 from tensorbrook._src.capi.graphs import Graph, Output, require_valid_name, unused_name
 from tensorbrook._src.core import errors
 from tensorbrook._src.core.conversion import convert
@@ -37,9 +37,13 @@ def _copy(nodes: Sequence[dataflow.Node]) -> tuple[dataflow.Graph, dict[dataflow
 
 def _gradient_graph(
     graph: dataflow.Graph, prefix: str, ys: _Tensors, xs: _Tensors, seeds: _Tensors
-) -> tuple[Any, list[Edge]]:
+) -> tuple[Any, list[Edge | None]]:
     """A GraphDef of the new nodes, whose inputs name the graph's, and the gradients in it."""
-    needed = nodes_needed(graph, [*ys, *xs, *seeds])
+    needed = nodes_needed(graph, [*ys, *seeds])
+    reached = set(nodes_needed(graph, ys))
+    for x in xs:
+        if x.op not in reached:
+            raise ValueError(f"There is no gradient for {x.name!r}: no output depends on it")
     has_frames = any(node.type.endswith("NextIteration") for node in graph.nodes)
     scratch, twins = _copy(graph.nodes if has_frames else needed)
     targets, sources, given = (
@@ -50,13 +54,10 @@ def _gradient_graph(
             found = symbolic.gradients(targets, sources, given or None, name="")
         except LookupError as error:
             raise errors.NotFoundError(None, None, str(error)) from None
-        for x, gradient in zip(xs, found, strict=True):
-            if gradient is None:
-                raise ValueError(f"No gradient flows to {x.name!r} from the given outputs")
-        results: list[Any] = [ops.Identity(convert(gradient)) for gradient in found]
+        results: list[Any] = [None if g is None else ops.Identity(convert(g)) for g in found]
     old = set(twins.values())
     scratch.nodes = [node for node in scratch.nodes if node not in old]
-    return scratch.as_graph_def(), [Edge(tensor.op.name, 0) for tensor in results]
+    return scratch.as_graph_def(), [None if t is None else Edge(t.op.name, 0) for t in results]
 
 
 @export
@@ -78,7 +79,7 @@ def TF_AddGradientsWithPrefix(
         tensors = map(graph.tensors, (ys, xs, given))
         graph_def, edges = _gradient_graph(graph.dataflow, prefix, *tensors)
         graph.extend(list(graph_def.node), graph_def.library.function)
-        fill(gradients, len(xs), list(map(graph.output, edges)))
+        fill(gradients, len(xs), [graph.output(e) if e else (c.ffi.NULL, -1) for e in edges])
 
 
 @export

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import gc
 import itertools
 import re
 import threading
@@ -23,10 +24,12 @@ from tensorbrook._src.saving.graphs.edges import Edge, parse_edge
 from tensorbrook._src.saving.graphs.exporting import version_def
 from tensorbrook._src.saving.graphs.library import Adjust
 from tensorbrook._src.saving.graphs.reading import NodeReader
+from tensorbrook._src.saving.graphs.resources import names_resource
 from tensorbrook._src.saving.graphs.versions import MIN_CONSUMER_OF_FUNCTIONS
 
 # The index that makes an Output stand for a control edge.
 CONTROL = -1
+_HEAVY_BYTES = 1 << 20
 _NAME = re.compile(r"[A-Za-z0-9.][\w./>-]*", re.ASCII)
 
 
@@ -136,8 +139,21 @@ class Graph(Handle, deleter="TF_DeleteGraph"):
         self.guard: Adjust = self.functions.adjust
 
     def close(self) -> None:
-        for operation in self.operations:
-            operation.release()
+        is_heavy = self.is_heavy()
+        while self.operations:
+            self.operations.pop().release()
+        vars(self).clear()
+        if is_heavy:
+            gc.collect()
+
+    def is_heavy(self) -> bool:
+        """Whether it, or a session on it, may hold much memory.
+
+        Graphs are full of cycles, and Python times its collections by objects and not by bytes.
+        """
+        messages = [*self.functions.declared.values(), *(op.node_def for op in self.operations)]
+        has_state = any(names_resource(operation.node) for operation in self.operations)
+        return has_state or sum(message.ByteSize() for message in messages) > _HEAVY_BYTES
 
     @contextlib.contextmanager
     def guarded(self) -> Iterator[None]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -14,6 +15,7 @@ from tensorbrook._src.capi.configuration import Configured, DeviceList
 from tensorbrook._src.capi.graphs import Graph, Operation, Output
 from tensorbrook._src.compat import session as python_session
 from tensorbrook._src.core import errors, shapes
+from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Array
 from tensorbrook._src.formats.checkpoints.reader import checkpoint_exists
 from tensorbrook._src.formats.protos.messages import pb
@@ -23,44 +25,67 @@ from tensorbrook._src.saving.graphs.library import Adjust
 from tensorbrook._src.saving.models import files, meta_graphs, sandbox
 from tensorbrook._src.saving.models.options import LoadOptions
 
+_RUNS_KEPT = 64
+
 
 class SessionOptions(Configured, deleter="TF_DeleteSessionOptions"):
     target = ""
 
 
-class Session(Handle):
-    def __init__(self, graph: Graph, options: SessionOptions) -> None:
-        self.runtime: python_session.Session | None = python_session.Session(
-            options.target, graph.dataflow, options.config
-        )
-        self.devices = options.apply()
-        self.graph = graph.retain()
+class _Run:
+    """One choice of feeds, fetches and targets, checked and pruned."""
 
-    def close(self) -> None:
-        self.runtime = None
-        self.graph.release()
-
-    def run(
+    def __init__(
         self,
+        graph: Graph,
+        runtime: python_session.Session,
         feeds: Sequence[Output],
-        values: list[Array],
         fetches: Sequence[Output],
         targets: Sequence[Operation],
-    ) -> list[Any]:
-        graph, runtime = self.graph, self.runtime
-        if runtime is None:
-            raise errors.CancelledError(None, None, "The session has been closed")
-        fed, fetched = graph.tensors(feeds), graph.tensors(fetches)
+    ) -> None:
+        self._fed, fetched = graph.tensors(feeds), graph.tensors(fetches)
         graph.require_own(targets)
         if not fetches and not targets:
             raise ValueError("A run needs something to fetch, or a target")
         if len(set(feeds)) < len(feeds):
             raise ValueError("A tensor is fed more than once")
-        for tensor, value in zip(fed, values, strict=True):
-            _require_fit(tensor, value)
+        self._types = [tensor.dtype for tensor in fetched]
         with graph.lock:
-            runner = runtime.runner(fed, fetched, [target.node for target in targets])
-        return runner(values)
+            self._runner = runtime.runner(self._fed, fetched, [each.node for each in targets])
+
+    def __call__(self, values: list[Array]) -> list[tuple[Any, DType]]:
+        for tensor, value in zip(self._fed, values, strict=True):
+            _require_fit(tensor, value)
+        return list(zip(self._runner(values), self._types, strict=True))
+
+
+class Session(Handle):
+    def __init__(self, graph: Graph, options: SessionOptions) -> None:
+        self._runtime: python_session.Session | None = python_session.Session(
+            options.target, graph.dataflow, options.config
+        )
+        self.devices = options.apply()
+        self.graph = graph.retain()
+        # By the pointers and indices that C gave, so that a repeated run looks nothing up.
+        self.runs: dict[Any, _Run] = {}
+
+    def stop(self) -> None:
+        self._runtime, self.runs = None, {}
+
+    def close(self) -> None:
+        self.stop()
+        with self.graph.lock:
+            is_heavy = self.graph.is_heavy()
+        self.graph.release()
+        if is_heavy:
+            gc.collect()
+
+    def prepare(
+        self, feeds: Sequence[Output], fetches: Sequence[Output], targets: Sequence[Operation]
+    ) -> _Run:
+        if (runtime := self._runtime) is None:
+            raise errors.CancelledError(None, None, "The session has been closed")
+        return _Run(self.graph, runtime, feeds, fetches, targets)
 
 
 def _require_fit(tensor: SymbolicTensor, value: Array) -> None:
@@ -90,7 +115,7 @@ def TF_NewSession(graph: Graph, options: SessionOptions) -> Session:
 
 @export
 def TF_CloseSession(session: Session) -> None:
-    session.runtime = None
+    session.stop()
 
 
 @export
@@ -127,13 +152,17 @@ def TF_SessionRun(
         memory.read_buffer(pb.RunOptions, run_options)
     if run_metadata and run_metadata.data:
         raise ValueError("The TF_Buffer for the run's metadata must be empty")
-    fed = list(map(Output.from_c, items_of(feeds, len(values))))
-    fetched = list(map(Output.from_c, items_of(fetches, fetch_count)))
-    operations = list(map(Operation.from_c, items_of(targets, target_count)))
-    arrays = list(map(memory.array_of, values))
-    found = Session.from_c(session).run(fed, arrays, fetched, operations)
-    types = [output.tensor.dtype for output in fetched]
-    memory.fill_tensors(results, list(zip(found, types, strict=True)))
+    owner = Session.from_c(session)
+    fed, fetched = items_of(feeds, len(values)), items_of(fetches, fetch_count)
+    operations, runs = items_of(targets, target_count), owner.runs
+    key = len(fed), *[(each.oper, each.index) for each in fed + fetched], *operations
+    if (run := runs.get(key)) is None:
+        sources, sinks = list(map(Output.from_c, fed)), list(map(Output.from_c, fetched))
+        run = owner.prepare(sources, sinks, list(map(Operation.from_c, operations)))
+        if len(runs) >= _RUNS_KEPT:
+            runs.clear()
+        runs[key] = run
+    memory.fill_tensors(results, run(list(map(memory.array_of, values))))
 
 
 def _guard() -> Adjust:
@@ -162,7 +191,7 @@ def _run_with_paths(session: Session, target: str, paths: dict[str, str]) -> Non
     except KeyError as error:
         raise errors.NotFoundError(None, None, f"The model has no node {error}") from None
     values = [np.array(os.fsencode(path), object) for path in paths.values()]
-    session.run(feeds, values, [], [operation])
+    session.prepare(feeds, [], [operation])(values)
 
 
 def _restore(session: Session, export: files.Export, meta_graph: Any) -> None:

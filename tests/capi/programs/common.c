@@ -5,7 +5,8 @@ const char* folder;
 
 void report(const char* call) {
   printf("%s -> %d\n", call, TF_GetCode(s));
-  if (TF_GetCode(s) != TF_OK) printf("# %.200s\n", strtok(strdup(TF_Message(s)), "\n"));
+  if (TF_GetCode(s) != TF_OK)
+    printf("# %.*s\n", (int)strcspn(TF_Message(s), "\n"), TF_Message(s));
   TF_SetStatus(s, TF_OK, "");
 }
 

@@ -95,6 +95,33 @@ void memory(void) {
   printf("%ld\n", resident_kilobytes() - before);
 }
 
+/* Graphs with a constant of 4 MB come and go. */
+void turnover(void) {
+  long before = 0;
+  for (int i = -2; i < 20; i++) {
+    if (i == 0) before = resident_kilobytes();
+    TF_Graph* g = TF_NewGraph();
+    TF_Tensor* value = TF_AllocateTensor(TF_FLOAT, DIMS(1 << 20), 4 << 20);
+    memset(TF_TensorData(value), 1, 4 << 20);
+    TF_Output negated = apply(g, "Neg", "negated", OUTPUTS(constant(g, "large", value)));
+    TF_Session* own = new_session(g);
+    OK(TF_SessionRun(own, NULL, NULL, NULL, 0, &negated, &value, 1, NONE, NULL, s));
+    TF_DeleteTensor(value), TF_DeleteSession(own, s), TF_DeleteGraph(g);
+  }
+  printf("%ld\n", resident_kilobytes() - before);
+}
+
+void plugin(void) {
+  TF_Library* library = TF_LoadLibrary(path_of("plugin.py"), s);
+  require_ok("TF_LoadLibrary");
+  TF_Buffer ops = TF_GetOpList(library);
+  show_proto("OpList", TF_NewBufferFromString(ops.data, ops.length));
+  TF_DeleteLibraryHandle(library);
+  TF_Graph* g = TF_NewGraph();
+  run_once(g, NO_FEED, OUTPUTS(apply(g, "Triple", "triple", OUTPUTS(number(g, "two", 2)))));
+  TRY(TF_RegisterFilesystemPlugin(path_of("absent.py"), s));
+}
+
 /* What belongs to the program stays as it was. */
 void host(void) {
   signal(SIGINT, SIG_DFL), signal(SIGPIPE, SIG_DFL);

@@ -31,6 +31,8 @@ void gradients(void) {
   run(session, NO_FEED, &step, 1);
   run(session, NO_FEED, &step, 1);
   OK(TF_DeleteSession(session, s));
+  TRY(TF_AddGradients(g, OUTPUTS(apply(g, "StopGradient", "stop", &y, 1)), &x, 1, NULL, s, found));
+  SHOW(found->oper == NULL && found->index == -1);
   TRY(TF_AddGradients(g, &y, 1, &apart, 1, NULL, s, found));
   TF_DeleteGraph(g);
 }

@@ -1,10 +1,10 @@
 /* Usage: PROGRAM FOLDER TOPIC... */
 #include "common.h"
 
-#define TOPICS(X)                                                                             \
-  X(values) X(graphs) X(attributes) X(importing) X(gradients) X(functions) X(loops) X(sessions) \
-  X(models) X(checkpoints) X(eager) X(executors) X(threads) X(memory) X(misuse) X(saving)  \
-  X(deep_gradients) X(host)
+#define TOPICS(X)                                                                         \
+  X(values) X(graphs) X(attributes) X(importing) X(gradients) X(functions) X(loops)       \
+  X(sessions) X(models) X(saving) X(checkpoints) X(eager) X(executors) X(threads)         \
+  X(memory) X(turnover) X(plugin) X(host) X(deep_gradients) X(misuse)
 #define DECLARE(topic) void topic(void);
 #define RUN(topic) if (!strcmp(argv[i], #topic)) topic();
 

@@ -37,7 +37,8 @@ static void free_data(void* data, size_t length, void* argument) {
 }
 
 static void free_strings(void* data, size_t length, void* argument) {
-  for (size_t i = 0; i < length / sizeof(TF_TString); i++) TF_TString_Dealloc((TF_TString*)data + i);
+  TF_TString* strings = data;
+  for (size_t i = 0; i < length / sizeof *strings; i++) TF_TString_Dealloc(strings + i);
   free_data(data, length, argument);
 }
 

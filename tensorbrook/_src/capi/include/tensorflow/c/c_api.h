@@ -236,7 +236,8 @@ void TF_DeleteImportGraphDefResults(TF_ImportGraphDefResults* results);
 /* ---- Gradients ---- */
 
 /* Puts into `gradients` that of the sum of `ys` for each of `xs`. `seeds` holds a gradient for each
- * of `ys`, or is NULL for ones. New operations go under "gradients/", or under an unused prefix. */
+ * of `ys`, or is NULL for ones. New operations go under "gradients/", or under an unused prefix.
+ * Where no gradient can pass, as through StopGradient, the result's operation is NULL. */
 void TF_AddGradients(TF_Graph* graph, TF_Output* ys, int y_count, TF_Output* xs, int x_count,
                      TF_Output* seeds, TF_Status* status, TF_Output* gradients);
 void TF_AddGradientsWithPrefix(TF_Graph* graph, const char* prefix, TF_Output* ys, int y_count,

@@ -170,7 +170,9 @@ static inline void TF_TString_Assign(TF_TString* s, const TF_TString* other) {
   size_t size = TF_TString_GetSize(other);
   if (s == other) return;
   switch (TF_TString_GetType(other)) {
-    case TF_TSTR_VIEW: TF_TString_AssignViewWithOwner(s, data, size, other->u.view.owner_ref); break;
+    case TF_TSTR_VIEW:
+      TF_TString_AssignViewWithOwner(s, data, size, other->u.view.owner_ref);
+      break;
     case TF_TSTR_OFFSET: TF_TString_AssignView(s, data, size); break;
     default: TF_TString_Copy(s, data, size);
   }
