@@ -1,5 +1,6 @@
 """What the workers in `test_multi_worker.py` run: `NAME FOLDER`. Each leaves its result there."""
 
+import contextlib
 import json
 import os
 import signal
@@ -145,7 +146,16 @@ def fit(strategy, folder, rank):
         model = keras.Sequential([keras.Input([3]), *layers, keras.layers.Dense(1)])
         model.compile(keras.optimizers.SGD(0.05, momentum=0.5), "mse", metrics=["mae"])
     x, y = FEATURES[:24], TARGETS[:24]
-    history = model.fit(x, y, batch_size=BATCH, epochs=2, shuffle=False, verbose=0).history
+
+    def fit_with(*callbacks):
+        backup = keras.callbacks.BackupAndRestore(str(folder / f"backup {rank}"))
+        options = {"shuffle": False, "verbose": 0, "callbacks": [backup, *callbacks]}
+        return model.fit(x, y, BATCH, epochs=3, **options).history
+
+    with contextlib.suppress(ZeroDivisionError):
+        fit_with(keras.callbacks.LambdaCallback(on_epoch_begin=lambda epoch, _: 1 / (epoch - 1)))
+    history = fit_with()
+    assert len(history["loss"]) == 2
     parts = [*model.get_weights(), *history.values(), model.predict(FEATURES, BATCH, verbose=0)]
     return np.concatenate(parts, axis=None).tolist()
 
