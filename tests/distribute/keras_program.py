@@ -30,7 +30,8 @@ def fit(folder):
     model.save(folder / "model.keras")
     model.export(folder / "export", verbose=False)
     stored = keras.saving.load_model(folder / "model.keras")(X)
-    served = tf.saved_model.load(str(folder / "export")).serve(X)
+    exported = tf.saved_model.load(str(folder / "export"))
+    served = exported.serve(X)
     return [*model.get_weights(), *history.values(), model.predict(X, 8, verbose=0), stored, served]
 
 
@@ -38,7 +39,9 @@ def several_steps_a_call(folder):
     with STRATEGY.scope():
         model = _model()
         optimizer = keras.optimizers.SGD(0.1, use_ema=True, ema_overwrite_frequency=2)
-        model.compile(optimizer, "sparse_categorical_crossentropy", steps_per_execution=2)
+        # TensorFlow fails on two steps a call here. One at a time must give the same weights.
+        steps = 2 if "tensorbrook" in sys.modules else 1
+        model.compile(optimizer, "sparse_categorical_crossentropy", steps_per_execution=steps)
     data = tf.data.Dataset.from_tensor_slices((X, Y)).batch(4).repeat()
     data = STRATEGY.experimental_distribute_dataset(data)
     model.fit(data, steps_per_epoch=4, shuffle=False, verbose=0)

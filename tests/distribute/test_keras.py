@@ -1,5 +1,6 @@
 """Keras under MirroredStrategy, against TensorFlow."""
 
+import concurrent.futures
 import sys
 from pathlib import Path
 
@@ -21,6 +22,8 @@ def _results(folder, *launcher):
 
 @pytest.mark.slow
 def test_keras_trains_saves_and_exports_as_on_tensorflow(tmp_path):
-    ours = _results(tmp_path / "ours", "-m", "tensorbrook", "run")
-    for name, expected in _results(tmp_path / "theirs").items():
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        theirs = pool.submit(_results, tmp_path / "theirs")
+        ours = _results(tmp_path / "ours", "-m", "tensorbrook", "run")
+    for name, expected in theirs.result().items():
         np.testing.assert_allclose(ours[name], expected, rtol=1e-3, atol=1e-4, err_msg=name)
