@@ -110,10 +110,10 @@ def _compile(work: pathlib.Path, python: pathlib.Path) -> pathlib.Path:
     )
     run_compiler(
         [
-            *("-shared", "-fPIC", "-O1", "-pthread", "-o", library),
+            *("-shared", "-fPIC", "-O1", "-pthread", f"-o{library}"),
             f'-DTB_TENSORFLOW_VERSION="{TENSORFLOW_VERSION}"',
             *(f"-I{folder}" for folder in includes),
-            *(source, *sorted(declarations.NATIVE.glob("*.c")), python, "-ldl"),
+            *map(str, [source, *sorted(declarations.NATIVE.glob("*.c")), python, "-ldl"]),
             *(word for option in linking for word in ("-Xlinker", option)),
         ]
     )
