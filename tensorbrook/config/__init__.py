@@ -20,6 +20,10 @@ if TYPE_CHECKING:
         LogicalDeviceConfiguration as LogicalDeviceConfiguration,
         PhysicalDevice as PhysicalDevice,
     )
+    from tensorbrook._src.distribute.cluster.connection import (
+        experimental_connect_to_cluster as experimental_connect_to_cluster,
+        experimental_connect_to_host as experimental_connect_to_host,
+    )
     from tensorbrook._src.tracing.function import (
         functions_run_eagerly as functions_run_eagerly,
         run_functions_eagerly as run_functions_eagerly,

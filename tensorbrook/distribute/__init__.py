@@ -5,6 +5,10 @@ from typing import TYPE_CHECKING
 from tensorbrook._src.exports import lazy_exports
 
 if TYPE_CHECKING:
+    from tensorbrook._src.distribute.cluster.parameter_server import (
+        ParameterServerStrategy as ParameterServerStrategy,
+    )
+    from tensorbrook._src.distribute.cluster.server import Server as Server
     from tensorbrook._src.distribute.default import (
         get_replica_context as get_replica_context,
         get_strategy as get_strategy,
@@ -41,7 +45,11 @@ if TYPE_CHECKING:
         DistributedIterator as DistributedIterator,
         DistributedValues as DistributedValues,
     )
-    from tensorbrook.distribute import experimental as experimental
+    from tensorbrook.distribute import (
+        cluster_resolver as cluster_resolver,
+        coordinator as coordinator,
+        experimental as experimental,
+    )
 
 __getattr__, __dir__ = lazy_exports(
     __name__,

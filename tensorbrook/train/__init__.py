@@ -6,6 +6,7 @@ from tensorbrook._src.exports import lazy_exports
 
 if TYPE_CHECKING:
     import tensorbrook._src.formats.protos.messages as _messages
+    from tensorbrook._src.distribute.cluster.spec import ClusterSpec as ClusterSpec
     from tensorbrook._src.library.training.coordinator import Coordinator as Coordinator
     from tensorbrook._src.library.training.moving_average import (
         ExponentialMovingAverage as ExponentialMovingAverage,
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from tensorbrook.train import experimental as experimental
 
     BytesList = _messages.pb.BytesList
+    ClusterDef = _messages.pb.ClusterDef
     Example = _messages.pb.Example
     Feature = _messages.pb.Feature
     FeatureList = _messages.pb.FeatureList
@@ -37,6 +39,8 @@ if TYPE_CHECKING:
     Features = _messages.pb.Features
     FloatList = _messages.pb.FloatList
     Int64List = _messages.pb.Int64List
+    JobDef = _messages.pb.JobDef
     SequenceExample = _messages.pb.SequenceExample
+    ServerDef = _messages.pb.ServerDef
 
 __getattr__, __dir__ = lazy_exports(__name__)

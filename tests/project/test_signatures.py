@@ -10,9 +10,10 @@ import tensorbrook
 from tools.public_api import namespaces, public_names, resolve
 
 # Ours alone.
-ADDITIONS = {"tf.replace_tensorflow"}
+ADDITIONS = {"tf.replace_tensorflow", "tf.distribute.cluster_resolver.DaskClusterResolver"}
 # By path: why the signature is not TensorFlow's.
 DELIBERATE = {
+    "tf.config.experimental_connect_to_cluster": "It also takes a timeout.",
     "tf.data.Dataset.__init__": "One class serves both versions, with the newer constructor.",
     "tf.Graph.__init__": "It also takes the name of the function that it is the graph of.",
     "tf.raw_ops.ImageSummary": "The default of `bad_color` is an array, and not a TensorProto.",

@@ -88,6 +88,11 @@ class TracedFunction:
         self.is_random = bool(self.streams)
         self.streams += [stream for each in inner for stream in each.streams]
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process needs the trace, and not all that the Python function refers to."""
+        function = self._function if self.is_eager else None
+        return vars(self) | {"_function": function, "block_forms": BlockForms(self.graph)}
+
     def _call(self, function: Callable[..., Any], tensors: Sequence[Tensor]) -> Any:
         element = elements.assembled(self._input_spec, tensors)
         result = function(*element) if type(element) is tuple else function(element)

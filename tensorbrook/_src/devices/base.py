@@ -14,7 +14,7 @@ from tensorbrook._src.core.op import Attrs, Op
 from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.core.tensor import EagerTensor, Tensor
 from tensorbrook._src.devices.names import DeviceSpec, local_spec
-from tensorbrook._src.graph.graph import TRACED_VALUE_LIMIT
+from tensorbrook._src.graph.graph import TRACED_VALUE_LIMIT, Callee
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -183,6 +183,18 @@ class HostDevice(Device):
         return list(map(self.adopt, outputs))
 
 
+class RemoteDevice(Device):
+    """A device of another process. Ops go to it only if they are placed there, or use its state."""
+
+    @abc.abstractmethod
+    def call(self, function: Callee, inputs: Sequence[EagerTensor]) -> list[EagerTensor]:
+        """Runs a whole function there."""
+
+    @abc.abstractmethod
+    def execute_on_host(self, op: DeviceOp, inputs: Sequence[EagerTensor]) -> list[EagerTensor]:
+        """Runs, in this process, a function that has resources on remote devices."""
+
+
 class MissingDevice(Device):
     """What a name that matches nothing stands for while soft placement is off."""
 
@@ -196,7 +208,7 @@ class MissingDevice(Device):
     def execute(self, op: DeviceOp, inputs: Sequence[EagerTensor]) -> list[EagerTensor]:
         error = errors.invalid_argument(
             f"Could not satisfy device specification {self.name!r}: there is no such device, and "
-            f"soft device placement is off. The devices are {self._available}."
+            f"soft device placement is off or does not apply. The devices are {self._available}."
         )
         raise op._failure(error, inputs)
 

@@ -25,6 +25,8 @@ from tensorbrook._src.devices.pluggable import PluggedDevice
 
 CUSTOM_DEVICES: Registry[HandledDevice] = Registry("custom device")
 soft_placement = True
+# The tasks of the cluster that this process is connected to.
+cluster: dict[DeviceSpec, Device] = {}
 
 
 @dataclasses.dataclass
@@ -112,25 +114,33 @@ def preferred_device() -> Device | None:
     return next((device for kind in kinds for device in logical_devices(kind)), None)
 
 
-def _fits(device: Device, spec: DeviceSpec) -> bool:
-    parts = vars(device.spec)
+def _fits(full: DeviceSpec, spec: DeviceSpec) -> bool:
+    parts = vars(full)
     return all(part is None or part == parts[name] for name, part in vars(spec).items())
 
 
 def find(spec: DeviceSpec) -> Device | None:
     """The first device whose name has all the parts that `spec` gives."""
     for device in logical_devices(spec.device_type):
-        if _fits(device, spec):
+        if _fits(device.spec, spec):
             return device
-    return next((each for each in CUSTOM_DEVICES.all().values() if _fits(each, spec)), None)
+    for full, device in cluster.items():
+        if spec.job is not None and _fits(full, spec):
+            return device
+    return next((each for each in CUSTOM_DEVICES.all().values() if _fits(each.spec, spec)), None)
 
 
 def resolve(spec: DeviceSpec) -> Device | None:
     """Where the ops go that ask for `spec`; None if it leaves that open."""
-    if spec.device_type is None and _fits(FIRST_CPU, spec):
+    if spec.device_type is None and _fits(FIRST_CPU.spec, spec):
         return None
     if (device := find(spec)) is not None:
         return device
-    if not soft_placement:
-        return MissingDevice(spec, [*logical_devices(), *CUSTOM_DEVICES.all().values()])
-    return next(iter(logical_devices(spec.device_type or "CPU")), FIRST_CPU)
+    # This process never stands in for a task, though a task's CPU does for its other devices.
+    names_task = bool(cluster) and spec.job not in (None, FIRST_CPU.spec.job)
+    if soft_placement and names_task:
+        device = find(spec.replace(device_type=None, device_index=None))
+    if device is None and (names_task or not soft_placement):
+        others = [*cluster.values(), *CUSTOM_DEVICES.all().values()]
+        return MissingDevice(spec, [*logical_devices(), *others])
+    return device or next(iter(logical_devices(spec.device_type or "CPU")), FIRST_CPU)

@@ -42,10 +42,12 @@ def list_physical_devices(device_type: str | None = None) -> list[PhysicalDevice
 
 def list_logical_devices(device_type: str | None = None) -> list[LogicalDevice]:
     """The devices that ops can be placed on, of one type or of all."""
-    return [
+    local = [
         LogicalDevice(f"/device:{device.short_name}", str(device.spec.device_type))
         for device in catalog.logical_devices(device_type)
     ]
+    tasks = catalog.cluster if device_type in (None, "CPU") else ()
+    return local + [LogicalDevice(spec.to_string(), "CPU") for spec in tasks]
 
 
 def get_visible_devices(device_type: str | None = None) -> list[PhysicalDevice]:

@@ -21,7 +21,9 @@ from tensorbrook._src.devices.base import (
     Device,
     DeviceOp,
     HostDevice,
+    MissingDevice,
     PlacedTensor,
+    RemoteDevice,
     place_of,
     settled,
 )
@@ -46,7 +48,7 @@ def choose(op: Op, inputs: Sequence[Tensor]) -> Device:
                 return place
     if asked.device is not None:
         return asked.device
-    places = [place for place in map(place_of, inputs) if not isinstance(place, HostDevice)]
+    places = [p for p in map(place_of, inputs) if not isinstance(p, HostDevice | RemoteDevice)]
     for place in places:
         if isinstance(place, HandledDevice):
             if place.handler.copies_implicitly:
@@ -81,11 +83,20 @@ def _spans_devices(device: Device, op: DeviceOp, inputs: Sequence[Tensor]) -> bo
     return is_call and any(isinstance(place_of(each), PluggedDevice) for each in variables)
 
 
+def _remote_owner(device: Device, inputs: Sequence[Tensor]) -> RemoteDevice | None:
+    """For an op on a device of this process: a remote one that holds any of its resources."""
+    places = (place_of(tensor) for tensor in inputs if tensor.dtype is dtypes.resource)
+    owner = next((place for place in places if isinstance(place, RemoteDevice)), None)
+    return None if isinstance(device, RemoteDevice | MissingDevice) else owner
+
+
 def run_on(device: Device, op: DeviceOp, inputs: Sequence[EagerTensor]) -> list[EagerTensor]:
     inputs = list(map(settled, inputs))
     outer_index, lane.index = lane.index, device.index
     try:
         with suspended():
+            if (owner := _remote_owner(device, inputs)) is not None:
+                return owner.execute_on_host(op, inputs)
             if not isinstance(device, PluggedDevice) and not _spans_devices(device, op, inputs):
                 return device.execute(op, inputs)
             from tensorbrook._src.devices import running  # It loads the passes and the runtime.

@@ -17,7 +17,7 @@ from tensorbrook._src.core.tensor import EagerTensor
 from tensorbrook._src.devices import catalog, placement
 from tensorbrook._src.devices.accelerator import Accelerator, Step
 from tensorbrook._src.devices.all_reduce import ALL_REDUCE, devices_of_terms
-from tensorbrook._src.devices.base import FIRST_CPU, Device, DeviceOp, HostDevice
+from tensorbrook._src.devices.base import FIRST_CPU, Device, DeviceOp, HostDevice, RemoteDevice
 from tensorbrook._src.devices.pluggable import PluggedDevice
 from tensorbrook._src.devices.routing import Route, Router, Way
 from tensorbrook._src.graph.graph import Graph, Node, SymbolicTensor
@@ -218,6 +218,8 @@ def _run_alone(device: Device, op: DeviceOp, whole: DeviceOp | None, inputs: lis
 
 
 def _run_on_host(device: Device, function: GraphFunction, _: Any, inputs: list[Any]) -> Any:
+    if isinstance(device, RemoteDevice):
+        return device.call(function, inputs)
     values = function.run([tensor._value for tensor in inputs])
     return list(map(device.constant, values, [t.dtype for t in function.graph.outputs]))
 

@@ -13,7 +13,7 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.devices import catalog, placement
 from tensorbrook._src.devices.all_reduce import ALL_REDUCE
-from tensorbrook._src.devices.base import FIRST_CPU, Device, HostDevice, is_index_like
+from tensorbrook._src.devices.base import FIRST_CPU, Device, HostDevice, RemoteDevice, is_index_like
 from tensorbrook._src.devices.interface import PluggableDevice
 from tensorbrook._src.devices.pluggable import PluggedDevice
 from tensorbrook._src.graph.graph import Node, SymbolicTensor
@@ -130,7 +130,8 @@ class Router:
     def route(self, node: Node) -> Route:
         device = self._wanted(node)
         if not isinstance(device, PluggedDevice):
-            return Route(device, Way.HOST if isinstance(device, HostDevice) else Way.ALONE)
+            is_cpu = isinstance(device, HostDevice | RemoteDevice)
+            return Route(device, Way.HOST if is_cpu else Way.ALONE)
         if (way := _way_on(device, node)) is not None:
             return Route(device, way)
         return Route(FIRST_CPU, Way.HOST, None if _is_bookkeeping(node) else device)

@@ -136,7 +136,8 @@ def tensors_of(leaves: list[Any]) -> list[Tensor]:
         elif isinstance(leaf, Variable):
             tensors.append(leaf.handle)
         else:
-            tensors += nest.flatten(leaf, expand_composites=True)
+            parts = nest.flatten(leaf, expand_composites=True)
+            tensors += [part.handle if isinstance(part, Variable) else part for part in parts]
     return tensors
 
 
@@ -147,6 +148,10 @@ def make_placeholder(graph: Graph, spec: Any, leaf: Any, name: str) -> Any:
         return leaf._with_handle(
             graph.add_argument(Fact((), dtypes.resource, handle=contents), name)
         )
+    held = [] if isinstance(leaf, TypeSpec) else nest.flatten(leaf, expand_composites=True)
+    if any(isinstance(part, Variable) for part in held):
+        stand_ins = (make_placeholder(graph, spec_of(part), part, name) for part in held)
+        return nest.fill(leaf, stand_ins, expand_composites=True)
     parts = nest.flatten(spec, expand_composites=True)
     examples = [None] * len(parts) if isinstance(leaf, TypeSpec) else tensors_of([leaf])
     placeholders = [

@@ -69,6 +69,12 @@ class ClusterSpec:
             for job, tasks in self._jobs.items()
         }
 
+    def as_cluster_def(self) -> Any:
+        from tensorbrook._src.formats.protos.messages import pb  # It loads protobuf.
+
+        jobs = [{"name": job, "tasks": tasks} for job, tasks in sorted(self._jobs.items())]
+        return pb.ClusterDef(job=jobs)
+
     def num_tasks(self, job_name: str) -> int:
         return len(self._job(job_name))
 

@@ -30,6 +30,14 @@ MODULES = {
         RunMetadata.FunctionGraphs: 1 partition_graphs [GraphDef],
             2 pre_optimization_graph GraphDef, 3 post_optimization_graph GraphDef
     """,
+    "core.protobuf.cluster_pb2": """
+        JobDef: 1 name string, 2 tasks int32->string;
+        ClusterDef: 1 job [JobDef]
+    """,
+    "core.protobuf.tensorflow_server_pb2": """
+        ServerDef: 1 cluster ClusterDef, 2 job_name string, 3 task_index int32,
+            4 default_session_config ConfigProto, 5 protocol string
+    """,
     "core.protobuf.rewriter_config_pb2": """
         RewriterConfig: 1 layout_optimizer Toggle, 2 disable_model_pruning bool,
             3 constant_folding Toggle, 4 memory_optimization MemOptType,
