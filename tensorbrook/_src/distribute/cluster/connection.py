@@ -111,7 +111,8 @@ def experimental_connect_to_cluster(
     if isinstance(given, str):
         given = DaskClusterResolver(given, timeout=timeout)
     if isinstance(given, ClusterResolver):
-        given, master = given.cluster_spec(), given.master().rpartition("://")[2]
+        master = given.master().rpartition("://")[2]
+        given = given.cluster_spec()
     if not isinstance(given, ClusterSpec):
         raise ValueError(
             "`cluster_spec_or_resolver` must be a ClusterSpec, a ClusterResolver or the address "

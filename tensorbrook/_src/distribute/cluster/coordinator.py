@@ -222,7 +222,7 @@ class ClusterCoordinator:
             with self._changed:
                 self._changed.wait_for(lambda: self._queue)
             device = connection.devices_of("worker").get(index)
-            task = device and this_client.task(device.address)
+            task = None if device is None else this_client.task(device.address)
             if task is None or task is not answering:
                 answering = task if self._answers(task) else None
             elif (step := self._take()) is not None and not self._run(step, task, index):

@@ -111,6 +111,7 @@ def listen(address: str, serve: Callable[[Any], Awaitable[None]]) -> Any:
 async def connect(address: str, timeout: float) -> Any:
     """Tries with back-off, and raises the last OSError once the time is up."""
     deadline, options = time.monotonic() + timeout, security.connecting_options()
+    reason = "it did not answer"
     while True:
         started = time.monotonic()
         seconds = min(_ROUND_SECONDS, max(deadline - started, 0.05))
@@ -120,15 +121,16 @@ async def connect(address: str, timeout: float) -> Any:
             attempt = dask("comm").connect(url, timeout=seconds, **options)
             return await asyncio.wait_for(attempt, seconds + min(timeout, _HANDSHAKE_SECONDS))
         except OSError as error:
+            reason = _reason(error) or reason  # The last attempt may be too short to learn one.
             if time.monotonic() >= deadline:
-                raise OSError(_reason(error)) from None
+                raise OSError(reason) from None
         await asyncio.sleep(started + seconds - time.monotonic())
 
 
 def _reason(error: OSError) -> str:
     if isinstance(error, dask("comm").CommClosedError):
         return f"it closed the connection, as it does if the TLS settings do not match ({error})"
-    return str(error.__cause__ or error) or "it did not answer"
+    return str(error.__cause__ or error)
 
 
 async def flush(comm: Any) -> None:

@@ -19,7 +19,7 @@ def _extents(shape: Any, axis: int) -> list[int]:
     shape = TensorShape(shape)
     if not shape.is_fully_defined() or not 0 <= axis < len(shape):
         raise ValueError(f"A variable of shape {shape} cannot be partitioned along axis {axis}.")
-    return shape.as_list()  # type: ignore[return-value]
+    return shape.as_list()  # type: ignore[no-any-return]
 
 
 def _element_bytes(dtype: Any, bytes_per_string: int) -> int:

@@ -154,7 +154,7 @@ class Store:
 
 def _portable(error: Exception) -> errors.OpError:
     """The client may not have the class of any other exception."""
-    if type(error).__module__ in (errors.__name__, __name__) and isinstance(error, errors.OpError):
+    if isinstance(error, errors.OpError) and type(error).__module__.startswith("tensorbrook."):
         return error
     return errors.UnknownError(None, None, "".join(traceback.format_exception(error)))
 
