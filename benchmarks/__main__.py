@@ -6,7 +6,7 @@ import sys
 from benchmarks import steps
 
 _PARTS_OF_ALL = ("keras-fit", "pipelines", "cold-start", "scaling", "batch-sizes")
-_PARTS = (*_PARTS_OF_ALL, "models", "checkpoint", "saved-model", "strategies")
+_PARTS = (*_PARTS_OF_ALL, "models", "checkpoint", "saved-model", "standalone", "strategies", "gpu")
 _EPILOG = f"""The first argument may name another part, which has a --help of its own:
   {", ".join(_PARTS)}
 

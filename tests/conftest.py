@@ -1,8 +1,11 @@
 import os
+import signal
+import sys
 import tempfile
 
 import pytest
 
+import tensorbrook
 from tensorbrook._src.passes import driver
 from tensorbrook._src.runtime import code_cache
 
@@ -17,6 +20,20 @@ def _private_code_cache():
         # Tests patch the compiler, so its source does not tell what it would give.
         patch.setattr(code_cache, "package_version", lambda: None)
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _interruptible():
+    """A shell's background job ignores SIGINT, and some tests end an endless loop with it."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _no_global_seed():
+    """A global seed that an earlier test left would change the streams of seeded ops."""
+    tensorbrook.random.set_seed(None)
+    if oracle := sys.modules.get("tensorflow"):
+        oracle.random.set_seed(None)
 
 
 @pytest.fixture(scope="session")

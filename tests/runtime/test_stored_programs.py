@@ -12,7 +12,6 @@ import numpy as np
 import pytest
 
 import tensorbrook as tf
-from tensorbrook import _src
 from tensorbrook._src.compiler.cpu import llvm
 from tensorbrook._src.core import settings
 from tensorbrook._src.passes import options, pipeline
@@ -154,14 +153,14 @@ def programs_in(cache):
 def test_the_version_follows_the_source(tmp_path, monkeypatch):
     source = tmp_path / "package"
     source.mkdir()
-    monkeypatch.setattr(_src, "__path__", [str(source)])
-    monkeypatch.setattr(_src, "IMPORTED_AT", time.time() + 1000)
+    monkeypatch.setattr(code_cache, "__file__", str(source / "runtime" / "code_cache.py"))
+    monkeypatch.setattr(code_cache, "IMPORTED_AT", time.time() + 1000)
     versions = set()
     for text in ("a = 1", "a = 2", "a = 1"):
         (source / "module.py").write_text(text)
         versions.add(PACKAGE_VERSION())
     assert len(versions - {None}) == 2
-    monkeypatch.setattr(_src, "IMPORTED_AT", 0)
+    monkeypatch.setattr(code_cache, "IMPORTED_AT", 0)
     assert PACKAGE_VERSION() is None
 
 

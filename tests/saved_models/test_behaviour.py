@@ -297,3 +297,11 @@ def test_a_wrapper_of_a_variable_is_saved_as_a_variable(real_tf, tmp_path):
     loaded = real_tf.saved_model.load(str(tmp_path))
     loaded.wrapper.assign_add(1.0)
     assert float(loaded.f(2.0)) == 8
+
+
+def test_a_signature_names_the_shape_that_it_needs(tmp_path):
+    module = tf.Module()
+    module.double = tf.function(lambda x: 2 * x, input_signature=[tf.TensorSpec([32, 3])])
+    serve = reloaded(module, tmp_path, signatures=module.double).signatures["serving_default"]
+    with pytest.raises(TypeError, match=r"shape \(32, 3\), but is of shape \(100, 3\)"):
+        serve(tf.zeros([100, 3]))

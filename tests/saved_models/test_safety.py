@@ -166,7 +166,18 @@ def test_every_op_with_an_outside_effect_is_accounted_for():
     harmless = """
         Assert CheckNumerics CheckNumericsV2 Timestamp VarHandleOp HashTableV2 MutableHashTableV2
         MutableHashTableOfTensorsV2 MutableDenseHashTableV2 MatchingFiles ReadFile Restore
-        RestoreSlice RestoreV2
+        RestoreSlice RestoreV2 CollectiveReduce CollectiveReduceV2
+    """
+    # These act on a writer, and the op that opens one says that it writes files.
+    harmless += """
+        SummaryWriter CloseSummaryWriter FlushSummaryWriter WriteSummary WriteRawProtoSummary
+        WriteGraphSummary
+    """
+    # These run a dataset's functions, whose own ops are guarded.
+    harmless += """
+        AnonymousIteratorV3 IteratorV2 OneShotIterator MakeIterator IteratorGetNext
+        IteratorGetNextSync IteratorGetNextAsOptional IteratorToStringHandle
+        IteratorFromStringHandleV2 DatasetToSingleElement ReduceDataset
     """
     external = {name: op for name, op in registry.all_ops().items() if op.effect is Effect.EXTERNAL}
     assert {name for name, op in external.items() if op.reaches is None} <= set(harmless.split())

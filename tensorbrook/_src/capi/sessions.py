@@ -14,7 +14,7 @@ from tensorbrook._src.capi.boundary import CData, Handle, c, export, fill, items
 from tensorbrook._src.capi.configuration import Configured, DeviceList
 from tensorbrook._src.capi.graphs import Graph, Operation, Output
 from tensorbrook._src.compat import session as python_session
-from tensorbrook._src.core import errors, shapes
+from tensorbrook._src.core import errors, settings, shapes
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Array
 from tensorbrook._src.formats.checkpoints.reader import checkpoint_exists
@@ -167,7 +167,7 @@ def TF_SessionRun(
 
 def _guard() -> Adjust:
     """As in Python, a loaded model may not write files unless the user says so."""
-    may_write = os.environ.get("TENSORBROOK_ALLOW_FILE_WRITES", "").strip() == "1"
+    may_write = settings.switch("TENSORBROOK_ALLOW_FILE_WRITES", default=False)
     remedy = "With TENSORBROOK_ALLOW_FILE_WRITES=1, a model that you trust may write files"
     return sandbox.guard(LoadOptions(allow_file_writes=may_write), remedy)
 

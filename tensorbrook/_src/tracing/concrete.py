@@ -204,6 +204,11 @@ class ConcreteFunction:
                     f"Argument {placeholder.op.name!r} of {self.graph.name} must be of dtype "
                     f"{placeholder.dtype.name}, but is of dtype {leaf.dtype.name}."
                 )
+            if isinstance(leaf, Tensor) and not leaf.shape.is_compatible_with(placeholder.shape):
+                raise TypeError(
+                    f"Argument {placeholder.op.name!r} of {self.graph.name} must be of shape "
+                    f"{placeholder.shape}, but is of shape {leaf.shape}."
+                ) from None
         return leaves if self._fits_as_it_is(leaves) else None
 
     def call_leaves(self, leaves: list[Any]) -> Any:

@@ -8,7 +8,7 @@ import os
 import socket
 from typing import Any, NamedTuple
 
-from tensorbrook._src.core import errors
+from tensorbrook._src.core import errors, settings
 from tensorbrook._src.core.extras import require
 
 _TLS_SETTINGS = ("TENSORBROOK_TLS_CA", "TENSORBROOK_TLS_CERT", "TENSORBROOK_TLS_KEY")
@@ -71,13 +71,6 @@ def connecting_options() -> dict[str, Any]:
     return dict(security.get_connection_args("client" if security.tls_client_cert else "worker"))
 
 
-def _is_network_trusted() -> bool:
-    text = os.environ.get(_TRUST_SETTING, "").strip()
-    if text not in ("", "0", "1"):
-        raise ValueError(f"{_TRUST_SETTING} is {text!r}; it must be 0 or 1.")
-    return text == "1"
-
-
 def endpoint(address: str) -> Endpoint:
     """Refuses an address that the settings do not allow, and raises OSError for an unknown host.
 
@@ -89,7 +82,8 @@ def endpoint(address: str) -> Endpoint:
     numeric = str(min(found, key=lambda each: each[0] != socket.AF_INET)[4][0])
     if credentials() is not None:
         return Endpoint("tls", numeric, port)
-    if not ipaddress.ip_address(numeric).is_loopback and not _is_network_trusted():
+    is_trusted = settings.switch(_TRUST_SETTING, default=False)
+    if not ipaddress.ip_address(numeric).is_loopback and not is_trusted:
         message = (
             f"{address} is not a loopback address, and whoever reaches a task can run code there. "
             f"For mutual TLS, set {', '.join(_TLS_SETTINGS)} in every process to the PEM files of "
