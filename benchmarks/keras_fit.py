@@ -35,7 +35,7 @@ class Task(NamedTuple):
 
 _TASKS = {
     "mlp": Task(f"MLP {'-'.join(map(str, _WIDTHS))}", (_WIDTHS[0],), steps=500, speedup=3.0),
-    "convnet": Task("two convolutions, 28x28", (28, 28, 1), steps=30, speedup=1.0),
+    "convnet": Task("two convolutions, 28x28", (28, 28, 1), steps=30, speedup=2.0),
 }
 # In each engine's process: what the rounds call.
 _fits = {}
