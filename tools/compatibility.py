@@ -61,7 +61,8 @@ def _absent_members(real_tf):
             kind = getattr(module, name)
             if inspect.isclass(kind) and kind not in seen and not issubclass(kind, Exception):
                 seen.add(kind)
-                if members := missing_members(kind, resolve(real_tf, f"{path}.{name}")):
+                theirs = getattr(resolve(real_tf, path), name, object)  # A few are ours alone.
+                if members := missing_members(kind, theirs):
                     yield _bullet(f"`{path}.{name}`", members)
 
 
