@@ -303,5 +303,5 @@ def test_a_signature_names_the_shape_that_it_needs(tmp_path):
     module = tf.Module()
     module.double = tf.function(lambda x: 2 * x, input_signature=[tf.TensorSpec([32, 3])])
     serve = reloaded(module, tmp_path, signatures=module.double).signatures["serving_default"]
-    with pytest.raises(TypeError, match=r"shape \(32, 3\), but is of shape \(100, 3\)"):
+    with pytest.raises(TypeError, match=r"shape \(100, 3\), which does not fit \(32, 3\)"):
         serve(tf.zeros([100, 3]))

@@ -206,8 +206,8 @@ class ConcreteFunction:
                 )
             if isinstance(leaf, Tensor) and not leaf.shape.is_compatible_with(placeholder.shape):
                 raise TypeError(
-                    f"Argument {placeholder.op.name!r} of {self.graph.name} must be of shape "
-                    f"{placeholder.shape}, but is of shape {leaf.shape}."
+                    f"Argument {placeholder.op.name!r} of {self.graph.name} is of shape "
+                    f"{leaf.shape}, which does not fit {placeholder.shape}."
                 ) from None
         return leaves if self._fits_as_it_is(leaves) else None
 

@@ -174,7 +174,7 @@ _ON_ITERABLES: dict[str, Callable[..., Any]] = {
 }
 
 # By the id of the builtin. `abs`, `sum` and `pow` work on tensors as they are.
-OVERLOADS: dict[int, Callable[..., Any]] = {
+OVERLOADS: dict[int, Any] = {
     id(builtins.int): _number(int, dtypes.int32),
     id(builtins.float): _number(float, dtypes.float32),
     id(builtins.min): _extreme(min, "Minimum", "Min"),
