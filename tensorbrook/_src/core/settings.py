@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 
 _JIT_MODES = ("auto", "always", "off")
@@ -28,6 +29,15 @@ def switch(name: str, default: bool) -> bool:
     if value and value not in (*_ON, *_OFF):
         raise ValueError(f"{name} is {value!r}; it must be one of {', '.join((*_ON, *_OFF))}.")
     return value in _ON if value else default
+
+
+def seconds(name: str, default: float) -> float:
+    """An environment variable that is a positive length of time."""
+    text = os.environ.get(name, "").strip()
+    with contextlib.suppress(ValueError):
+        if (value := float(text or default)) > 0:
+            return value
+    raise ValueError(f"{name} is {text!r}; it must be a number of seconds.")
 
 
 def uses_cuda() -> bool:

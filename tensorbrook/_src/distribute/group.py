@@ -9,14 +9,13 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import math
-import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
 import numpy as np
 
-from tensorbrook._src.core import errors
+from tensorbrook._src.core import errors, settings
 from tensorbrook._src.core.facts import Array
 
 DEFAULT_TIMEOUT_SECONDS = 600.0
@@ -50,11 +49,7 @@ def _patience(timeout: float | None) -> float:
     """The seconds that a wait may take. Zero means no limit, as in TensorFlow."""
     if timeout is not None:
         return timeout or math.inf
-    text = os.environ.get("TENSORBROOK_COLLECTIVE_TIMEOUT", "").strip()
-    with contextlib.suppress(ValueError):
-        if (seconds := float(text or DEFAULT_TIMEOUT_SECONDS)) > 0:
-            return seconds
-    raise ValueError(f"TENSORBROOK_COLLECTIVE_TIMEOUT is {text!r}; it must be a number of seconds.")
+    return settings.seconds("TENSORBROOK_COLLECTIVE_TIMEOUT", DEFAULT_TIMEOUT_SECONDS)
 
 
 def _digest(content: bytes) -> int:

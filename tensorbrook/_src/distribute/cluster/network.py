@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tensorbrook._src.core import errors
+from tensorbrook._src.core import errors, settings
 from tensorbrook._src.core.extras import require
 from tensorbrook._src.distribute.cluster import security
 
@@ -37,11 +37,7 @@ def dask(module: str) -> Any:
 
 def connect_timeout() -> float:
     """How long to wait for a task to start."""
-    text = os.environ.get("TENSORBROOK_CONNECT_TIMEOUT", "").strip()
-    with contextlib.suppress(ValueError):
-        if (seconds := float(text or _DEFAULT_CONNECT_SECONDS)) > 0:
-            return seconds
-    raise ValueError(f"TENSORBROOK_CONNECT_TIMEOUT is {text!r}; it must be a number of seconds.")
+    return settings.seconds("TENSORBROOK_CONNECT_TIMEOUT", _DEFAULT_CONNECT_SECONDS)
 
 
 @functools.cache
