@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from tensorbrook._src.exports import lazy_exports, register_gpus_if_wanted
+from tensorbrook._src.exports import lazy_exports
+from tensorbrook._src.wiring import register_gpus_if_wanted
 
 if TYPE_CHECKING:
     from tensorbrook import (
@@ -62,6 +63,7 @@ if TYPE_CHECKING:
     from tensorbrook._src.core.conversion import (
         register_tensor_conversion_function as register_tensor_conversion_function,
     )
+    from tensorbrook._src.core.device_names import DeviceSpec as DeviceSpec
     from tensorbrook._src.core.dtypes import (
         DType as DType,
         as_dtype as as_dtype,
@@ -96,7 +98,6 @@ if TYPE_CHECKING:
         SparseTensorSpec as SparseTensorSpec,
     )
     from tensorbrook._src.core.tensor import Tensor as Tensor
-    from tensorbrook._src.devices.names import DeviceSpec as DeviceSpec
     from tensorbrook._src.devices.placement import device as device
     from tensorbrook._src.extension.loading import (
         load_library as load_library,

@@ -35,8 +35,8 @@ if TYPE_CHECKING:
     from tensorbrook._src.passes.node_rules import rewrite_graph as rewrite_graph
     from tensorbrook._src.passes.pipeline import register_pass as register_pass
     from tensorbrook._src.tracing.cost import Cost as Cost
+    from tensorbrook._src.tracing.engine import TracingEngine as TracingEngine
     from tensorbrook._src.tracing.engines import (
-        TracingEngine as TracingEngine,
         register_tracing_engine as register_tracing_engine,
         trace as trace,
     )

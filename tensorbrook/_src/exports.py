@@ -14,7 +14,6 @@ import functools
 import importlib
 import importlib.util
 import operator
-import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -90,9 +89,3 @@ def lazy_exports(
         return value
 
     return load, lambda: sorted(declared())
-
-
-def register_gpus_if_wanted() -> None:
-    """A GPU takes even the first op, so this cannot wait until devices are first asked about."""
-    if os.environ.get("TENSORBROOK_CUDA"):
-        importlib.import_module("tensorbrook._src.devices.cuda.discovery").register()

@@ -5,6 +5,11 @@ from typing import TYPE_CHECKING
 from tensorbrook._src.exports import lazy_exports
 
 if TYPE_CHECKING:
+    from tensorbrook._src.core.device_names import (
+        LogicalDevice as LogicalDevice,
+        LogicalDeviceConfiguration as LogicalDeviceConfiguration,
+        PhysicalDevice as PhysicalDevice,
+    )
     from tensorbrook._src.devices.configuration import (
         get_logical_device_configuration as get_logical_device_configuration,
         get_soft_device_placement as get_soft_device_placement,
@@ -14,11 +19,6 @@ if TYPE_CHECKING:
         set_logical_device_configuration as set_logical_device_configuration,
         set_soft_device_placement as set_soft_device_placement,
         set_visible_devices as set_visible_devices,
-    )
-    from tensorbrook._src.devices.names import (
-        LogicalDevice as LogicalDevice,
-        LogicalDeviceConfiguration as LogicalDeviceConfiguration,
-        PhysicalDevice as PhysicalDevice,
     )
     from tensorbrook._src.distribute.cluster.connection import (
         experimental_connect_to_cluster as experimental_connect_to_cluster,

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from tensorbrook._src.exports import lazy_exports
 
 if TYPE_CHECKING:
+    import tensorbrook._src.core.device_names as _names
     import tensorbrook._src.devices.configuration as _configuration
-    import tensorbrook._src.devices.names as _names
     from tensorbrook._src.devices.asynchrony import (
         get_synchronous_execution as get_synchronous_execution,
         set_synchronous_execution as set_synchronous_execution,

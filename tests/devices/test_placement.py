@@ -6,9 +6,9 @@ import pytest
 
 import tensorbrook as tf
 from tensorbrook import extend
-from tensorbrook._src.core import kernels
+from tensorbrook._src.core import device_names, kernels
 from tensorbrook._src.core.context import local
-from tensorbrook._src.devices import catalog, names
+from tensorbrook._src.devices import catalog
 from tests.devices import fakes
 from tests.devices.fakes import where
 
@@ -205,7 +205,7 @@ def test_a_custom_device_may_belong_to_another_task():
 )
 def test_a_refusal_names_the_plugin_and_leaves_nothing(toy, recording, refused):
     def registered():
-        tables = catalog.CUSTOM_DEVICES, names.DEVICE_TYPES, kernels.KERNELS
+        tables = catalog.CUSTOM_DEVICES, device_names.DEVICE_TYPES, kernels.KERNELS
         return (
             [table.all() for table in tables],
             tf.config.list_logical_devices(),

@@ -8,8 +8,7 @@ import pytest
 import tensorbrook as tf
 from tensorbrook._src.core import registry
 from tensorbrook._src.core.op import Effect
-from tensorbrook._src.formats.protos import parsing
-from tensorbrook._src.saving import structures
+from tensorbrook._src.formats.protos import parsing, structures
 from tensorbrook._src.saving.models import checksum, files
 from tests.saved_models.models import export, traced
 

@@ -8,10 +8,10 @@ from typing import Any
 from tensorbrook._src.capi import memory
 from tensorbrook._src.capi.boundary import CData, Handle, export, export_as
 from tensorbrook._src.core import settings
+from tensorbrook._src.core.device_names import LogicalDeviceConfiguration
 from tensorbrook._src.core.op import MEMORY_LIMIT
 from tensorbrook._src.devices import catalog
 from tensorbrook._src.devices.base import Device
-from tensorbrook._src.devices.names import LogicalDeviceConfiguration
 from tensorbrook._src.formats.protos.messages import pb
 
 _MAX_CPUS = 1024

@@ -14,12 +14,12 @@ from tensorbrook._src.capi.boundary import CData, Handle, export, export_as
 from tensorbrook._src.capi.configuration import Configured, DeviceList
 from tensorbrook._src.capi.functions import Function
 from tensorbrook._src.core import errors
+from tensorbrook._src.core.device_names import DeviceSpec
 from tensorbrook._src.core.op import Op
 from tensorbrook._src.devices import catalog, placement
 from tensorbrook._src.devices.asynchrony import executor_scope
 from tensorbrook._src.devices.base import FIRST_CPU, Device
 from tensorbrook._src.devices.executor import Executor
-from tensorbrook._src.devices.names import DeviceSpec
 from tensorbrook._src.devices.thread_state import asked
 from tensorbrook._src.formats.protos.messages import pb
 from tensorbrook._src.ops.variables import _ANONYMOUS

@@ -12,12 +12,12 @@ from tensorbrook._src.capi.boundary import CData, export, fill, require_pointer
 from tensorbrook._src.capi.contexts import Context
 from tensorbrook._src.capi.tensor_handles import TensorHandle
 from tensorbrook._src.core import dispatch, errors, shapes
+from tensorbrook._src.core.device_names import DeviceSpec
 from tensorbrook._src.core.op import Op
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.signature import REQUIRED
 from tensorbrook._src.core.tensor import EagerTensor, Tensor
 from tensorbrook._src.devices.base import fact_at_hand
-from tensorbrook._src.devices.names import DeviceSpec
 from tensorbrook._src.saving.graphs import attributes, versions
 
 _PREPARED_OPS_KEPT = 1024

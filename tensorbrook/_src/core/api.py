@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import importlib
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -46,9 +45,9 @@ def api(function: F) -> F:
 def _find_override(public: Callable[..., Any], arguments: list[Any]) -> Callable[..., Any] | None:
     leaves = nest.flatten(arguments)
     for leaf in leaves:
-        # A class may name the module that holds its overrides, which then loads only if needed.
-        if module := getattr(type(leaf), "_overrides_module", None):
-            importlib.import_module(module)
+        # The overrides for a class are loaded only when one of its instances needs them.
+        if load := getattr(type(leaf), "_load_overrides", None):
+            load()
     for kind, override in _overrides.get(public, ()):
         if any(isinstance(leaf, kind) for leaf in leaves):
             return override

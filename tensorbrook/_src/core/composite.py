@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tensorbrook._src.core import dtypes, shapes
+from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.shapes import TensorShape
 from tensorbrook._src.core.tensor import Tensor
@@ -174,8 +175,6 @@ class NoneTensorSpec(TypeSpec):
 
 def type_spec_from_value(value: Any) -> TypeSpec:
     """The spec that describes `value` exactly."""
-    from tensorbrook._src.core.conversion import convert
-
     if value is None:
         return NoneTensorSpec()
     if hasattr(value, "_type_spec"):

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from tensorbrook._src.core import dtypes
-from tensorbrook._src.core.composite import CompositeTensor
 from tensorbrook._src.core.context import local, quiet
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Array
@@ -193,6 +192,10 @@ def is_tensor_like(value: Any) -> bool:
     return isinstance(value, Tensor) or hasattr(type(value), "__tf_tensor__")
 
 
+def _is_composite(kind: type) -> bool:
+    return hasattr(kind, "_type_spec")
+
+
 def _first_dtype(values: Sequence[Any]) -> DType | None:
     for item in values:
         if is_tensor_like(item):
@@ -217,7 +220,7 @@ def _convert_sequence(value: Any, dtype: DType | None) -> Tensor:
             )
         items = [convert(item, None if is_tensor_like(item) else dtype) for item in value]
         return ops.Pack([x if x.dtype is dtype else ops.Cast(x, DstT=dtype) for x in items])
-    if any(issubclass(kind, CompositeTensor) for kind in kinds):
+    if any(map(_is_composite, kinds)):
         raise ValueError("Cannot convert a sequence of composite tensors to a dense tensor.")
     return wrap_constant(*_from_python(value, dtype))
 
@@ -241,7 +244,7 @@ def _convert_object(value: Any, dtype: DType | None) -> Any:
         return value.__tf_tensor__(dtype, None)
     if isinstance(value, list | tuple):
         return _convert_sequence(value, dtype)
-    if isinstance(value, CompositeTensor):
+    if _is_composite(kind):
         raise ValueError(f"Cannot convert a {kind.__name__} to a dense tensor.")
     if kind is TensorShape and not value.is_fully_defined():
         raise ValueError(f"Cannot convert the partly known shape {value} to a tensor.")

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import enum
 import functools
-import importlib
 import itertools
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from tensorbrook._src.core import context, dispatch, errors, profiling, registry, shapes
 from tensorbrook._src.core.allocation import LARGE, LARGE_OPERAND
@@ -17,6 +16,7 @@ from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Fact
 from tensorbrook._src.core.signature import Signature
 from tensorbrook._src.core.tensor import EagerTensor, Tensor
+from tensorbrook._src.services import Service
 
 Attrs = Mapping[str, Any]
 Rule = Callable[..., Any]
@@ -91,6 +91,14 @@ class Checked(NamedTuple):
     kernel: Rule
     attrs: Attrs
     dtypes: list[DType]
+
+
+class LargeOps(Protocol):
+    def kernel_for(self, op: Op, attrs: Attrs, inputs: Sequence[Fact], reference: Rule) -> Rule:
+        """What to run eagerly on large inputs, in place of the reference kernel."""
+
+
+_large_ops: Service[LargeOps] = Service("large_ops")
 
 
 class Op:
@@ -284,8 +292,7 @@ class Op:
         kernel = self.bind_kernel(attrs)
         counts = (shapes.element_count(fact.shape) or 0 for fact in outputs)
         if self._is_large(inputs) or (not self.elementwise and sum(counts) >= LARGE):
-            large_ops = importlib.import_module("tensorbrook._src.runtime.large_ops")
-            kernel = large_ops.kernel_for(self, attrs, facts, kernel)
+            kernel = _large_ops().kernel_for(self, attrs, facts, kernel)
         if (recording := profiling.recording) is not None:
             kernel = recording.timed(kernel, self, attrs, profiling.Kind.EAGER)
         return Checked(kernel, attrs, [fact.dtype for fact in outputs])

@@ -11,13 +11,15 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from tensorbrook._src.core.plugins import Registry
+from tensorbrook._src.services import Service
 
 if TYPE_CHECKING:
     from tensorbrook._src.core.op import Op
 
 _ROOT = os.path.join(os.path.dirname(__file__), os.pardir, os.pardir, os.pardir)
-_PACKAGES = ("tensorbrook._src.ops", "tensorbrook._src.formats.ops", "tensorbrook._src.data.ops")
-# Searched first, so that most programs never import the rest.
+# Each module in these is a family of ops.
+_packages: Service[tuple[str, ...]] = Service("op_packages")
+# Of the first package. They are searched first, so that most programs never import the rest.
 _COMMON_FAMILIES = ("basic", "arithmetic", "variables")
 
 
@@ -45,8 +47,8 @@ def _modules_in(package: str) -> list[str]:
 
 
 def _families() -> Iterator[str]:
-    yield from (f"{_PACKAGES[0]}.{family}" for family in _COMMON_FAMILIES)
-    for package in _PACKAGES:
+    yield from (f"{_packages()[0]}.{family}" for family in _COMMON_FAMILIES)
+    for package in _packages():
         yield from _modules_in(package)
 
 

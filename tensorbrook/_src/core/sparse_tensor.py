@@ -11,13 +11,14 @@ from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape, TensorShape
 from tensorbrook._src.core.tensor import Tensor, dims
+from tensorbrook._src.services import Service
 
 
 class SparseTensor(CompositeTensor):
     """A tensor of shape `dense_shape` that is zero but for `values`, which lie at `indices`."""
 
     __array_priority__ = 100
-    _overrides_module = "tensorbrook._src.library.sparse.overrides"
+    _load_overrides: Service[object] = Service("sparse_overrides")
 
     def __init__(self, indices: Any, values: Any, dense_shape: Any) -> None:
         self._indices = convert(indices, dtypes.int64)

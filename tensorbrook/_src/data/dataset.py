@@ -12,7 +12,7 @@ from tensorbrook._src.core.context import local
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor
-from tensorbrook._src.data import elements, options as option_groups
+from tensorbrook._src.data import elements, options as option_groups, session_iterators
 from tensorbrook._src.data.cursors import Cursor
 from tensorbrook._src.data.elements import DatasetSpec
 from tensorbrook._src.data.functions import TracedFunction, is_debugging
@@ -22,7 +22,6 @@ from tensorbrook._src.data.plans import AUTOTUNE, INFINITE, flag, integer, plan_
 from tensorbrook._src.data.recipes import batches, composed, functional, sources
 from tensorbrook._src.data.stages import caching, mapping, nesting, sequences, shuffling
 from tensorbrook._src.data.stages.prefetching import Prefetch
-from tensorbrook._src.graph.dataflow import upper_layer
 from tensorbrook._src.graph.graph import current_graph
 from tensorbrook._src.state.trackable import Trackable
 from tensorbrook._src.tracing.autograph.cursors import cursor_for
@@ -107,11 +106,11 @@ class DatasetV2(Trackable, CompositeTensor, elements.OlderDescriptions):
 
     def make_one_shot_iterator(self) -> Any:
         """TensorFlow 1's iterator that needs no initializer."""
-        return upper_layer("compat.v1.data").make_one_shot_iterator(self)
+        return session_iterators.make_one_shot_iterator(self)
 
     def make_initializable_iterator(self, shared_name: Any = None) -> Any:
         """TensorFlow 1's iterator that starts when its `initializer` is run."""
-        return upper_layer("compat.v1.data").make_initializable_iterator(self, shared_name)
+        return session_iterators.make_initializable_iterator(self, shared_name)
 
     def cardinality(self) -> Tensor:
         """The number of elements, INFINITE_CARDINALITY or UNKNOWN_CARDINALITY."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 from tensorbrook._src.core import dtypes, nest, shapes
 from tensorbrook._src.core.composite import (
@@ -17,8 +17,8 @@ from tensorbrook._src.core.shapes import TensorShape
 from tensorbrook._src.core.sparse_tensor import SparseTensorSpec
 from tensorbrook._src.core.tensor import EagerTensor, Tensor
 from tensorbrook._src.data.blocks import Element
-from tensorbrook._src.graph.dataflow import upper_layer
 from tensorbrook._src.library.ragged.tensor import RaggedTensorSpec
+from tensorbrook._src.services import Service
 
 
 def is_structure(value: Any) -> bool:
@@ -217,6 +217,19 @@ class ElementsSpec(TypeSpec):
         return hash(self._key)
 
 
+class Datasets(Protocol):
+    """The classes that a DatasetSpec describes. Their transformations are written with specs."""
+
+    @property
+    def DatasetV2(self) -> type: ...
+
+    @property
+    def VariantDataset(self) -> Callable[[Tensor, Any], Any]: ...
+
+
+_datasets: Service[Datasets] = Service("datasets")
+
+
 class DatasetSpec(ElementsSpec):
     """Describes a dataset."""
 
@@ -231,7 +244,7 @@ class DatasetSpec(ElementsSpec):
 
     @property
     def value_type(self) -> type:
-        return upper_layer("data.dataset").DatasetV2  # type: ignore[no-any-return]
+        return _datasets().DatasetV2
 
     def _serialize(self) -> tuple[Any, ...]:
         return self._element_spec, TensorShape(())
@@ -244,4 +257,4 @@ class DatasetSpec(ElementsSpec):
         return value._variant_tensor
 
     def _from_components(self, components: Any) -> Any:
-        return upper_layer("data.dataset").VariantDataset(components, self._element_spec)
+        return _datasets().VariantDataset(components, self._element_spec)

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from tensorbrook._src.core import dispatch, errors, shapes
+from tensorbrook._src.core.device_names import DeviceSpec, local_spec
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Fact, HandleData
 from tensorbrook._src.core.op import Attrs, Op
 from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.core.tensor import EagerTensor, Tensor
-from tensorbrook._src.devices.names import DeviceSpec, local_spec
 from tensorbrook._src.graph.graph import TRACED_VALUE_LIMIT, Callee
 
 

@@ -9,11 +9,7 @@ import threading
 import warnings
 from collections.abc import Iterator
 
-from tensorbrook._src.core.plugins import Registry
-from tensorbrook._src.devices.base import FIRST_CPU, Device, HostDevice, MissingDevice
-from tensorbrook._src.devices.custom import HandledDevice
-from tensorbrook._src.devices.interface import PluggableDevice
-from tensorbrook._src.devices.names import (
+from tensorbrook._src.core.device_names import (
     DEVICE_TYPES,
     DeviceSpec,
     DeviceType,
@@ -21,6 +17,10 @@ from tensorbrook._src.devices.names import (
     PhysicalDevice,
     local_spec,
 )
+from tensorbrook._src.core.plugins import Registry
+from tensorbrook._src.devices.base import FIRST_CPU, Device, HostDevice, MissingDevice
+from tensorbrook._src.devices.custom import HandledDevice
+from tensorbrook._src.devices.interface import PluggableDevice
 from tensorbrook._src.devices.pluggable import PluggedDevice
 
 CUSTOM_DEVICES: Registry[HandledDevice] = Registry("custom device")

@@ -5,8 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from tensorbrook._src.core import settings
+from tensorbrook._src.core.device_names import (
+    LogicalDevice,
+    LogicalDeviceConfiguration,
+    PhysicalDevice,
+)
 from tensorbrook._src.devices import catalog, placement
-from tensorbrook._src.devices.names import LogicalDevice, LogicalDeviceConfiguration, PhysicalDevice
 from tensorbrook._src.devices.pluggable import PluggedDevice
 from tensorbrook._src.devices.thread_state import asked
 

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from tensorbrook._src.core import dispatch, errors, shapes
+from tensorbrook._src.core.device_names import DeviceSpec
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import HandleData
 from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.core.tensor import EagerTensor
 from tensorbrook._src.devices.base import Device, DeviceOp, PlacedTensor, fact_at_hand, place_of
 from tensorbrook._src.devices.interface import CustomDevice
-from tensorbrook._src.devices.names import DeviceSpec
 from tensorbrook._src.devices.thread_state import suspended
 
 

@@ -16,6 +16,7 @@ import numpy as np
 from tensorbrook._src.core import dtypes, errors, nest, shapes
 from tensorbrook._src.core.composite import CompositeTensor
 from tensorbrook._src.core.conversion import convert, is_tensor_like
+from tensorbrook._src.core.device_names import DeviceSpec, local_spec
 from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.core.tensor import EagerTensor, Tensor
 from tensorbrook._src.devices import catalog, placement
@@ -23,7 +24,6 @@ from tensorbrook._src.devices.base import DeviceOp, fact_at_hand, place_of, sett
 from tensorbrook._src.devices.custom import HandledDevice
 from tensorbrook._src.devices.executor import Worker
 from tensorbrook._src.devices.interface import CustomDevice
-from tensorbrook._src.devices.names import DeviceSpec, local_spec
 from tensorbrook._src.devices.registration import is_custom_device, register_custom_device
 from tensorbrook._src.graph.graph import current_graph
 from tensorbrook._src.ops import collectives

@@ -11,6 +11,7 @@ from typing import Any
 
 from tensorbrook._src.core import dispatch, dtypes, errors
 from tensorbrook._src.core.context import ThreadState, local
+from tensorbrook._src.core.device_names import DeviceSpec, LogicalDevice
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Array
 from tensorbrook._src.core.op import Attrs, Op
@@ -28,7 +29,6 @@ from tensorbrook._src.devices.base import (
     settled,
 )
 from tensorbrook._src.devices.custom import HandledDevice
-from tensorbrook._src.devices.names import DeviceSpec, LogicalDevice
 from tensorbrook._src.devices.pluggable import PluggedDevice
 from tensorbrook._src.devices.thread_state import ANYWHERE, asked, suspended
 from tensorbrook._src.graph.graph import current_graph

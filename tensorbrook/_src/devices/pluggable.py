@@ -14,6 +14,7 @@ import numpy as np
 
 from tensorbrook._src.core import dispatch, dtypes, errors, kernels
 from tensorbrook._src.core.context import quiet
+from tensorbrook._src.core.device_names import DeviceSpec
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Array
 from tensorbrook._src.core.op import Attrs, Op, Rule
@@ -22,7 +23,6 @@ from tensorbrook._src.core.tensor import EagerTensor
 from tensorbrook._src.devices.accelerator import Accelerator
 from tensorbrook._src.devices.base import Device, DeviceOp, PlacedTensor
 from tensorbrook._src.devices.interface import KernelContext, PluggableDevice
-from tensorbrook._src.devices.names import DeviceSpec
 from tensorbrook._src.ops.variables import Lease, VariableCell
 
 _DEVICE_LEASE = Lease(())

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from tensorbrook._src.core import plugins
+from tensorbrook._src.core.device_names import DEVICE_TYPES, DeviceSpec, DeviceType, local_spec
 from tensorbrook._src.core.plugins import PluginError
 from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.core.tensor import EagerTensor, Tensor
@@ -14,7 +15,6 @@ from tensorbrook._src.devices import catalog, placement
 from tensorbrook._src.devices.base import place_of, settled
 from tensorbrook._src.devices.custom import HandledDevice
 from tensorbrook._src.devices.interface import CustomDevice, PluggableDevice
-from tensorbrook._src.devices.names import DEVICE_TYPES, DeviceSpec, DeviceType, local_spec
 
 
 def _full_spec(name: Any) -> DeviceSpec | None:

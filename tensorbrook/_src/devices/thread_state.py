@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from tensorbrook._src.core import context
+from tensorbrook._src.core.device_names import DeviceSpec
 from tensorbrook._src.devices.base import Device
-from tensorbrook._src.devices.names import DeviceSpec
 
 if TYPE_CHECKING:
     from tensorbrook._src.devices.executor import Executor

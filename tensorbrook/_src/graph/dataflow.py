@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import importlib
 import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from tensorbrook._src.core import context, nest
 from tensorbrook._src.core.composite import CompositeTensor
+from tensorbrook._src.core.device_names import DeviceSpec
 from tensorbrook._src.core.op import Effect
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import EagerTensor, Tensor
+from tensorbrook._src.graph.interfaces import protos
 
 if TYPE_CHECKING:
     from tensorbrook._src.graph.graph import Node, SymbolicTensor
@@ -49,15 +50,6 @@ def name_operators(tensor_class: Any) -> None:
     for name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul"):
         for method in (f"__{name}__", f"__r{name}__"):
             setattr(tensor_class, method, named(name, method))
-
-
-def upper_layer(module: str) -> Any:
-    """For the methods that TensorFlow puts on graphs, but that need protos or sessions."""
-    return importlib.import_module(f"tensorbrook._src.{module}")
-
-
-def exporting() -> Any:
-    return upper_layer("saving.graphs.exporting")
 
 
 def _as_operations(item: Any) -> list[Node]:
@@ -198,10 +190,9 @@ class Dataflow:
             raise NotImplementedError("A device must be given by name, not by a function.")
         if device_name_or_function is None:
             return self.setting(device_name="")
-        spec_class = upper_layer("devices.names").DeviceSpec
         given = device_name_or_function
-        spec = spec_class.from_string(given) if isinstance(given, str) else given
-        merged = spec_class.from_string(self.device_name).make_merged_spec(spec)
+        spec = DeviceSpec.from_string(given) if isinstance(given, str) else given
+        merged = DeviceSpec.from_string(self.device_name).make_merged_spec(spec)
         return self.setting(device_name=merged.to_string())
 
     def colocate_with(
@@ -308,7 +299,7 @@ class Dataflow:
 
     @property
     def graph_def_versions(self) -> Any:
-        return exporting().version_def()
+        return protos().version_def()
 
     def as_graph_def(
         self,
@@ -317,7 +308,7 @@ class Dataflow:
         use_pybind11_proto: bool = False,
     ) -> Any:
         """The graph as a GraphDef; with `from_version`, only the nodes added since then."""
-        graph_def = exporting().graph_to_graph_def(self, add_shapes)
+        graph_def = protos().graph_to_graph_def(self, add_shapes)
         if from_version is not None:
             earlier = {node.name for node in self.nodes[:from_version]}
             kept = [node for node in graph_def.node if node.name not in earlier]

@@ -17,7 +17,8 @@ from tensorbrook._src.core.op import Attrs, Effect, Op
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.core.tensor import Tensor
-from tensorbrook._src.graph.dataflow import Dataflow, exporting, name_operators, upper_layer
+from tensorbrook._src.graph.dataflow import Dataflow, name_operators
+from tensorbrook._src.graph.interfaces import protos, sessions
 
 # Values this small are computed while tracing, since shapes and axes are made of them.
 TRACED_VALUE_LIMIT = 256
@@ -66,7 +67,7 @@ class SymbolicTensor(Tensor):
 
     def eval(self, feed_dict: Any = None, session: Any = None) -> Any:
         """The value in `session`, or else in the default session."""
-        return upper_layer("compat.session").run_element(self, feed_dict, session)
+        return sessions().run_element(self, feed_dict, session)
 
     def __hash__(self) -> int:
         """Outside functions, tensors are the keys of feeds."""
@@ -177,15 +178,15 @@ class Node:
 
     @property
     def node_def(self) -> Any:
-        return exporting().node_def_of(self)
+        return protos().node_def_of(self)
 
     @property
     def op_def(self) -> Any:
-        return exporting().op_def_of(self)
+        return protos().op_def_of(self)
 
     def run(self, feed_dict: Any = None, session: Any = None) -> None:
         """Runs in `session`, or else in the default session."""
-        upper_layer("compat.session").run_element(self, feed_dict, session)
+        sessions().run_element(self, feed_dict, session)
 
     def colocation_groups(self) -> list[bytes]:
         if "_class" in self.annotations:
@@ -204,7 +205,7 @@ class Node:
         ]
 
     def get_attr(self, name: str) -> Any:
-        return exporting().attr_of(self, name)
+        return protos().attr_of(self, name)
 
     def __repr__(self) -> str:
         return f"<tf.Operation {self.name!r} type={self.type}>"

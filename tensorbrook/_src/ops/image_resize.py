@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,9 +14,9 @@ from tensorbrook._src.core.op import Call, Rule, define, no_gradient
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Dims, Shape, format_shape
 from tensorbrook._src.core.tensor import Tensor, static_value
-from tensorbrook._src.graph.dataflow import upper_layer
 from tensorbrook._src.ops import building, image_filters as filters, rules
 from tensorbrook._src.ops.image_filters import Taps
+from tensorbrook._src.ops.native import resize_routines
 
 Method = Callable[[int, int, bool, bool], Taps]
 
@@ -121,7 +120,6 @@ def _resizing(method: Method, resample: Callable[[Any, Sequence[Taps]], Any]) ->
 
 
 _resize_linearly = _resizing(filters.linear, _bilinear)
-_native = functools.cache(lambda: upper_layer("runtime.native_resize"))
 
 
 def _natively_if_possible(
@@ -129,7 +127,9 @@ def _natively_if_possible(
 ) -> Any:
     """The kernel and the expansion of ResizeBilinear."""
     if not isinstance(images, Tensor):
-        resized = _native().bilinear(images, size.tolist(), align_corners, half_pixel_centers)
+        resized = resize_routines().bilinear(
+            images, size.tolist(), align_corners, half_pixel_centers
+        )
         if resized is not None:
             return resized
     elif images.dtype is dtypes.uint8:

@@ -15,10 +15,10 @@ from tensorbrook._src.core.op import Call, Effect, define, no_gradient
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape, format_shape
 from tensorbrook._src.core.tensor import Tensor
-from tensorbrook._src.graph.dataflow import upper_layer
 from tensorbrook._src.ops import building, rules
 from tensorbrook._src.ops.image_filters import round_half_away
 from tensorbrook._src.ops.image_resize import image_dims, image_size
+from tensorbrook._src.ops.native import box_routines
 
 _CROP_TYPES = "uint8 | uint16 | signed | float16 | float32 | float64"
 _CROP_METHOD = "method: 'bilinear' | 'nearest' = 'bilinear'"
@@ -101,9 +101,9 @@ def _crop(
     if method == "nearest":
         crops = image[owners, rows.low, columns.low].astype(np.float32)
     else:
-        native = upper_layer("runtime.native_boxes")
+        native = box_routines()
         if (crops := native.crop(image, owners, rows, columns, extrapolation_value)) is not None:
-            return crops  # type: ignore[no-any-return]
+            return crops
         a, b, c, d = _corners(image, owners, rows, columns)
         crops = _between(_between(a, b, columns), _between(c, d, columns), rows)
     return np.where(

@@ -12,8 +12,8 @@ from tensorbrook._src.core import shapes
 from tensorbrook._src.core.facts import Array, Fact
 from tensorbrook._src.core.op import Rule, define, no_gradient
 from tensorbrook._src.core.shapes import Shape, format_shape
-from tensorbrook._src.graph.dataflow import upper_layer
 from tensorbrook._src.ops import rules
+from tensorbrook._src.ops.native import box_routines
 
 # The overlap of one box, given by its index, with each of some others.
 Overlap = Callable[[int, Array], Array]
@@ -74,7 +74,7 @@ def _select_boxes(
         raise ValueError(f"`iou_threshold` must be in [0, 1], but is {most}")
     measured = _measured(boxes)
     if limit >= 0 and not sigma:
-        native = upper_layer("runtime.native_boxes")
+        native = box_routines()
         if (kept := native.suppress(measured, scores, int(limit), most, least_score)) is not None:
             return kept, scores[kept]
     return _select(_intersection_over_union(measured), scores, limit, most, least_score, sigma)

@@ -7,13 +7,12 @@ import sys
 import warnings
 from collections.abc import Callable, Hashable, Sequence
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from tensorbrook._src.core import context, dtypes, mapped_files, profiling, settings, shapes
 from tensorbrook._src.core.facts import Array, Fact, HandleData
 from tensorbrook._src.core.lazy import lazy_property
 from tensorbrook._src.core.tensor import EagerTensor
-from tensorbrook._src.graph.dataflow import upper_layer
 from tensorbrook._src.graph.fingerprint import Fingerprint
 from tensorbrook._src.graph.graph import Graph
 from tensorbrook._src.graph.replay import nested_nodes
@@ -22,6 +21,7 @@ from tensorbrook._src.passes.pipeline import PASSES, optimize
 from tensorbrook._src.passes.simplify import simplify
 from tensorbrook._src.runtime import code_cache
 from tensorbrook._src.runtime.interpreter import Interpreter
+from tensorbrook._src.services import Service
 
 if TYPE_CHECKING:
     from tensorbrook._src.runtime.compiled import Compiled
@@ -37,6 +37,14 @@ _CODE_SECONDS = 0.0005
 _DEFERRAL_DEPTH = 2
 
 Runner = Callable[[Sequence[Any]], list[Any]]
+
+
+class DeviceRunners(Protocol):
+    def runner_for(self, function: GraphFunction) -> Runner | None:
+        """How to run a function, if it names a device that is not a CPU."""
+
+
+_device_runners: Service[DeviceRunners] = Service("device_runners")
 
 
 class _Entry:
@@ -70,7 +78,7 @@ class GraphFunction:
         if self._only_runner is not None:
             return self._only_runner(values)
         if self._tiers is None and self.graph.devices_named:
-            runner: Runner | None = upper_layer("devices.running").runner_for(self)
+            runner = _device_runners().runner_for(self)
             if runner is not None:
                 self._only_runner = runner
                 return runner(values)

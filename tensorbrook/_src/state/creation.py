@@ -10,8 +10,8 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from tensorbrook._src.graph.dataflow import upper_layer
 from tensorbrook._src.graph.default import dataflow_graph
+from tensorbrook._src.services import Service
 
 
 class VariableSynchronization(enum.Enum):
@@ -38,6 +38,8 @@ class _Creators(threading.local):
 
 
 _creators = _Creators()
+# What `tf.Variable(...)` calls while a TensorFlow 1 graph is being built.
+_variable_in_graph: Service[Callable[..., Any]] = Service("variable_in_graph")
 
 
 @contextlib.contextmanager
@@ -58,7 +60,7 @@ class Interceptable(type):
         create: Callable[..., Any] = super().__call__
         is_base = not isinstance(cls.__base__, Interceptable)
         if is_base and dataflow_graph() is not None:
-            create = upper_layer("compat.v1.variables").variable_in_graph
+            create = _variable_in_graph()
         elif not (_creators.stack and (is_base or "_is_intercepted" in vars(cls))):
             return create(*args, **kwargs)
         # Creators may take keywords of their own, which they must not pass on.

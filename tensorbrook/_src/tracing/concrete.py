@@ -12,8 +12,8 @@ from tensorbrook._src.core.composite import CompositeTensor, TensorSpec
 from tensorbrook._src.core.context import local
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.tensor import EagerTensor, Tensor
-from tensorbrook._src.graph.dataflow import exporting
 from tensorbrook._src.graph.graph import Graph, Node, SymbolicTensor, current_graph
+from tensorbrook._src.graph.interfaces import protos
 from tensorbrook._src.runtime.graph_function import GraphFunction
 from tensorbrook._src.state.variable import Variable
 from tensorbrook._src.tracing import arguments
@@ -96,7 +96,7 @@ class ConcreteFunction:
 
     @property
     def function_def(self) -> Any:
-        return exporting().function_def(self._function.graph)
+        return protos().function_def(self._function.graph)
 
     @property
     def inputs(self) -> list[SymbolicTensor]:

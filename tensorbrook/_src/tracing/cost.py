@@ -13,7 +13,7 @@ from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.graph import costs
 from tensorbrook._src.graph.graph import Node
 from tensorbrook._src.tracing.concrete import ConcreteFunction
-from tensorbrook._src.tracing.engines import TracingEngine
+from tensorbrook._src.tracing.engine import TracingEngine
 
 
 def _names(text: str) -> frozenset[str]:

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from tensorbrook.data import *
 
     # isort: split
-    from tensorbrook._src.compat.v1.data import (
+    from tensorbrook._src.data.session_iterators import (
         Iterator as Iterator,
         get_output_classes as get_output_classes,
         get_output_shapes as get_output_shapes,

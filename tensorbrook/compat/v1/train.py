@@ -44,9 +44,9 @@ if TYPE_CHECKING:
         SummarySaverHook as SummarySaverHook,
     )
     from tensorbrook._src.compat.v1.meta_graph import (
-        export_meta_graph as export_meta_graph,
         import_meta_graph as import_meta_graph,
     )
+    from tensorbrook._src.compat.v1.meta_graph_export import export_meta_graph as export_meta_graph
     from tensorbrook._src.compat.v1.monitored_session import (
         ChiefSessionCreator as ChiefSessionCreator,
         MonitoredSession as MonitoredSession,

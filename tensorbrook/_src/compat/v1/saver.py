@@ -11,6 +11,7 @@ from tensorbrook._src.compat.graph_mode import placeholder_with_default
 from tensorbrook._src.compat.session import Session
 from tensorbrook._src.compat.v1 import global_step as global_steps
 from tensorbrook._src.compat.v1.collections import global_variables
+from tensorbrook._src.compat.v1.meta_graph_export import export_meta_graph
 from tensorbrook._src.compat.v1.partitions import PartitionedVariable
 from tensorbrook._src.compat.v1.variable_scope import name_scope
 from tensorbrook._src.compat.v1.variables import (
@@ -28,7 +29,6 @@ from tensorbrook._src.formats import atomic, filesystems, gfile
 from tensorbrook._src.formats.checkpoints import reader
 from tensorbrook._src.formats.protos import parsing
 from tensorbrook._src.formats.protos.messages import pb
-from tensorbrook._src.graph.dataflow import upper_layer
 from tensorbrook._src.graph.graph import current_graph
 from tensorbrook._src.library.flow.scopes import group
 from tensorbrook._src.saving.checkpoints import state_file
@@ -319,7 +319,7 @@ class Saver:
         """The default graph's MetaGraphDef, with this as its Saver."""
         options = {key: value for key, value in locals().items() if key != "self"}
         saver_def = None if self._is_empty else self.saver_def
-        return upper_layer("compat.v1.meta_graph").export_meta_graph(saver_def=saver_def, **options)
+        return export_meta_graph(saver_def=saver_def, **options)
 
 
 def _renamed(saver_def: Any, rename: Any, scope: str | None) -> Any:

@@ -17,9 +17,8 @@ from tensorbrook._src.data.recipes.sources import path_text
 from tensorbrook._src.data.stages import storing
 from tensorbrook._src.data.stages.caching import Cache
 from tensorbrook._src.formats import filesystems, gfile
-from tensorbrook._src.formats.protos import parsing
+from tensorbrook._src.formats.protos import parsing, structures
 from tensorbrook._src.formats.protos.messages import pb
-from tensorbrook._src.graph.dataflow import upper_layer
 
 _COMPRESSIONS = {None: "", "": "", "NONE": "", "AUTO": "", "GZIP": "GZIP", "ZLIB": "ZLIB"}
 _WAIT_SECONDS = 1
@@ -35,7 +34,7 @@ def _format(spec: Any, compression: Any) -> storing.Format:
     types = [each.dtype for each in elements.component_specs(spec)]
     if any(dtype.is_opaque for dtype in types):
         raise TypeError(f"Only tensors can be written to files, not {spec!r}.")
-    encoded = upper_layer("saving.structures").encode(spec).SerializeToString()
+    encoded = structures.encode(spec).SerializeToString()
     return storing.Format(types, encoded, _COMPRESSIONS[compression])
 
 
@@ -71,7 +70,7 @@ def load(path: Any, spec: Any, compression: Any, reader_func: Any, wait: bool) -
     if spec is None:
         file = gfile.join(text, storing.SPEC_FILE)
         proto = parsing.parse_binary(pb.StructuredValue, filesystems.read_bytes(file), file)
-        spec = upper_layer("saving.structures").decode(proto)
+        spec = structures.decode(proto)
     reader = _reader(reader_func, spec)
     return reader.output_spec.element_spec, storing.Load, folder, _format(spec, compression), reader
 

@@ -8,9 +8,9 @@ import os
 from typing import NamedTuple
 
 from tensorbrook._src.core import settings
+from tensorbrook._src.core.device_names import DEVICE_TYPES, DeviceType
 from tensorbrook._src.devices import placement
 from tensorbrook._src.devices.interface import PluggableDevice
-from tensorbrook._src.devices.names import DEVICE_TYPES, DeviceType
 
 
 class Search(NamedTuple):

@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from tensorbrook._src.core import context, errors
+from tensorbrook._src.core.device_names import DeviceSpec
 from tensorbrook._src.devices import catalog, placement
 from tensorbrook._src.devices.base import FIRST_CPU
-from tensorbrook._src.devices.names import DeviceSpec
 from tensorbrook._src.distribute.cluster import network, security, store
 from tensorbrook._src.distribute.cluster.dask_cluster import DaskClusterResolver
 from tensorbrook._src.distribute.cluster.devices import TaskDevice

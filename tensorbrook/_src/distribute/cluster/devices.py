@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tensorbrook._src.core import dtypes, errors
+from tensorbrook._src.core.device_names import DeviceSpec
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import EagerTensor
@@ -17,7 +18,6 @@ from tensorbrook._src.devices.base import (
     RemoteDevice,
     fact_at_hand,
 )
-from tensorbrook._src.devices.names import DeviceSpec
 from tensorbrook._src.distribute.cluster import calls, store
 from tensorbrook._src.distribute.cluster.spanning import SpanningFunction
 from tensorbrook._src.distribute.cluster.store import Application, Handle, Session

@@ -14,13 +14,15 @@ from tensorbrook._src.core.facts import Fact
 from tensorbrook._src.core.op import Op
 from tensorbrook._src.core.tensor import EagerTensor
 from tensorbrook._src.data.stages.shuffling import Seeds
-from tensorbrook._src.graph.dataflow import upper_layer
 from tensorbrook._src.graph.graph import Graph, Node, SymbolicTensor
 from tensorbrook._src.ops.random_streams import Stream
 from tensorbrook._src.ops.variables import VariableCell
 from tensorbrook._src.runtime.graph_function import GraphFunction
+from tensorbrook._src.services import Service
 from tensorbrook._src.tracing.concrete import ConcreteFunction
 
+# What a function becomes on arrival. It sends requests of its own, and so uses this module.
+_spanning_function: Service[type[GraphFunction]] = Service("spanning_function")
 _LOCKS = {type(make()): make for make in (threading.Lock, threading.RLock)}
 
 
@@ -80,7 +82,7 @@ def _op_named(name: str) -> Op:
 
 
 def _function(graph: Graph, compile_at_once: bool) -> Any:
-    return upper_layer("distribute.cluster.spanning").SpanningFunction(graph, compile_at_once)
+    return _spanning_function()(graph, compile_at_once)
 
 
 def _new_lock(is_reentrant: bool) -> Any:

@@ -25,7 +25,7 @@ from tensorbrook._src.ops.building import shape_of
 class DynamicRaggedShape(CompositeTensor):
     """The row partitions of a ragged tensor, and the shape of its flat values."""
 
-    _overrides_module = RaggedTensor._overrides_module
+    _load_overrides = RaggedTensor._load_overrides
 
     def __init__(self, outline: RaggedTensor) -> None:
         # A tensor of this shape with one more dimension, of extent 0, so that it takes no room.

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import functools
-import importlib
 import itertools
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Protocol
 
 import numpy as np
 
@@ -26,18 +25,39 @@ from tensorbrook._src.library.ragged.row_partition import (
 )
 from tensorbrook._src.library.vectors import as_positions, extent, join, largest, require, take
 from tensorbrook._src.ops.building import cast, shape_of
+from tensorbrook._src.services import Service
 
 
-def _module(name: str) -> Any:
-    """A module of this package that builds on the class, and so cannot be imported before it."""
-    return importlib.import_module(f"{__package__}.{name}")
+class Algorithms(Protocol):
+    """The work behind some methods. It is written with RaggedTensors, so it lies above them."""
+
+    def from_dense(
+        self, tensor: Tensor, lengths: Any, padding: Any, ragged_rank: int, dtype: DType
+    ) -> Any: ...
+
+    def from_sparse(self, matrix: Any, dtype: DType) -> Any: ...
+
+    def to_dense(self, x: RaggedTensor, default_value: Any, shape: Any) -> Tensor: ...
+
+    def sparse_parts(self, x: RaggedTensor) -> tuple[Tensor, Tensor, Tensor]: ...
+
+    def lengths_along(self, x: RaggedTensor, axis: int) -> Any: ...
+
+    def merge_dims(self, x: RaggedTensor, outer_axis: int, inner_axis: int) -> Any: ...
+
+    def get_item(self, x: RaggedTensor, key: Any) -> Any: ...
+
+    def elementwise(self, function: Callable[..., Any], *operands: Any) -> Any: ...
+
+
+_algorithms: Service[Algorithms] = Service("ragged_algorithms")
 
 
 class RaggedTensor(CompositeTensor):
     """`values`, a dense or ragged tensor, with its first dimension cut into rows."""
 
     __array_priority__ = 100
-    _overrides_module = "tensorbrook._src.library.ragged.overrides"
+    _load_overrides: Service[object] = Service("ragged_overrides")
 
     def __init__(self, values: Any, row_partition: RowPartition, internal: bool = False) -> None:
         if not internal:
@@ -181,16 +201,14 @@ class RaggedTensor(CompositeTensor):
     ) -> Any:
         """The rows of a dense tensor, cut to `lengths` or stripped of trailing `padding`."""
         dtype = splits_dtype(row_splits_dtype)
-        return _module("conversion").from_dense(
-            convert(tensor), lengths, padding, ragged_rank, dtype
-        )
+        return _algorithms().from_dense(convert(tensor), lengths, padding, ragged_rank, dtype)
 
     @classmethod
     def from_sparse(
         cls, st_input: Any, name: str | None = None, row_splits_dtype: Any = dtypes.int64
     ) -> Any:
         """The rows of a sparse matrix whose entries fill each row from the left."""
-        return _module("conversion").from_sparse(st_input, splits_dtype(row_splits_dtype))
+        return _algorithms().from_sparse(st_input, splits_dtype(row_splits_dtype))
 
     @property
     def dtype(self) -> DType:
@@ -256,7 +274,7 @@ class RaggedTensor(CompositeTensor):
         """The length of each row along `axis`, shaped as the dimensions before it."""
         if axis == 1:
             return self._row_partition.row_lengths()
-        return _module("conversion").lengths_along(self, axis)
+        return _algorithms().lengths_along(self, axis)
 
     def nested_row_lengths(self, name: str | None = None) -> tuple[Tensor, ...]:
         return tuple(partition.row_lengths() for partition in self._partitions)
@@ -295,16 +313,16 @@ class RaggedTensor(CompositeTensor):
 
     def merge_dims(self, outer_axis: int, inner_axis: int) -> Any:
         """Flattens the dimensions from `outer_axis` to `inner_axis`, both included, into one."""
-        return _module("rows").merge_dims(self, outer_axis, inner_axis)
+        return _algorithms().merge_dims(self, outer_axis, inner_axis)
 
     def to_tensor(
         self, default_value: Any = None, name: str | None = None, shape: Any = None
     ) -> Tensor:
         """A dense tensor, padded with `default_value`, and padded or cut to `shape` if given."""
-        return convert(_module("conversion").to_dense(self, default_value, shape))
+        return _algorithms().to_dense(self, default_value, shape)
 
     def to_sparse(self, name: str | None = None) -> SparseTensor:
-        return SparseTensor(*_module("conversion").sparse_parts(self))
+        return SparseTensor(*_algorithms().sparse_parts(self))
 
     def _has_value(self) -> bool:
         return all(
@@ -334,7 +352,7 @@ class RaggedTensor(CompositeTensor):
         return RaggedTensorSpec(self.shape, self.dtype, self.ragged_rank, self._row_partition.dtype)
 
     def __getitem__(self, key: Any) -> Any:
-        return _module("slicing").get_item(self, key)
+        return _algorithms().get_item(self, key)
 
     def __iter__(self) -> Iterator[Any]:
         count = self.shape[0]
@@ -357,7 +375,7 @@ class RaggedTensor(CompositeTensor):
         if other is None:
             return if_unlike
         try:
-            return _module("broadcasting").elementwise(comparison, self, other)
+            return _algorithms().elementwise(comparison, self, other)
         except (errors.InvalidArgumentError, ValueError):
             return if_unlike
 
@@ -388,7 +406,7 @@ class RaggedTensor(CompositeTensor):
 def _binary_operator(function: Callable[..., Any], reflected: bool) -> Callable[..., Any]:
     def method(self: RaggedTensor, other: Any) -> Any:
         operands = (other, self) if reflected else (self, other)
-        return _module("broadcasting").elementwise(function, *operands)
+        return _algorithms().elementwise(function, *operands)
 
     return method
 

@@ -13,11 +13,11 @@ from tensorbrook._src.core import context, nest
 from tensorbrook._src.core.composite import CompositeTensor, TensorSpec, TypeSpec
 from tensorbrook._src.core.sparse_tensor import SparseTensor
 from tensorbrook._src.core.tensor import Tensor
+from tensorbrook._src.formats.protos.structures import decode_type_spec
 from tensorbrook._src.graph.graph import Graph, Node
 from tensorbrook._src.runtime.graph_function import GraphFunction
 from tensorbrook._src.saving.graphs.pruning import prune
 from tensorbrook._src.saving.graphs.resources import Resources
-from tensorbrook._src.saving.structures import decode_type_spec
 from tensorbrook._src.tracing import arguments
 from tensorbrook._src.tracing.concrete import ConcreteFunction, finish_graph
 

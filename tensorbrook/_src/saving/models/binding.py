@@ -12,10 +12,10 @@ from tensorbrook._src.core import dtypes, errors, nest, shapes
 from tensorbrook._src.core.composite import TypeSpec
 from tensorbrook._src.core.facts import Fact, HandleData
 from tensorbrook._src.core.tensor import Tensor
+from tensorbrook._src.formats.protos import structures
 from tensorbrook._src.graph.graph import Graph
 from tensorbrook._src.ops.variables import _ANONYMOUS
 from tensorbrook._src.runtime.graph_function import GraphFunction
-from tensorbrook._src.saving import structures
 from tensorbrook._src.saving.graphs.library import Adjust, FunctionLibrary
 from tensorbrook._src.saving.models.functions import LoadedConcreteFunction
 from tensorbrook._src.state.asset import Asset

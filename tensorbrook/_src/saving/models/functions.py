@@ -18,8 +18,8 @@ from tensorbrook._src.core import context, nest
 from tensorbrook._src.core.composite import CompositeTensor, TensorSpec, TypeSpec
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.tensor import Tensor
+from tensorbrook._src.formats.protos import structures
 from tensorbrook._src.runtime.graph_function import GraphFunction
-from tensorbrook._src.saving import structures
 from tensorbrook._src.state.variable import Variable, VariableSpec
 from tensorbrook._src.tracing import arguments
 from tensorbrook._src.tracing.concrete import ConcreteFunction

@@ -14,7 +14,7 @@ from tensorbrook._src.core import context, nest, registry
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.named_gradients import gradient_named
 from tensorbrook._src.core.op import Call
-from tensorbrook._src.saving import structures
+from tensorbrook._src.formats.protos import structures
 from tensorbrook._src.saving.graphs.edges import parse_edge
 from tensorbrook._src.saving.graphs.library import FunctionLibrary
 from tensorbrook._src.saving.models.binding import captured_tensor

@@ -7,10 +7,9 @@ from typing import Any
 from tensorbrook._src.core import nest, shapes
 from tensorbrook._src.core.composite import CompositeTensor
 from tensorbrook._src.core.sparse_tensor import SparseTensor
-from tensorbrook._src.formats.protos import parsing
+from tensorbrook._src.formats.protos import parsing, structures
 from tensorbrook._src.formats.protos.messages import pb
 from tensorbrook._src.formats.protos.tensors import shape_to_proto
-from tensorbrook._src.saving import structures
 from tensorbrook._src.saving.models import constants
 from tensorbrook._src.saving.models.files import Export
 

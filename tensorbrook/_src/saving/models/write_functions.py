@@ -15,8 +15,8 @@ from tensorbrook._src.core.op import Call, Op
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.signature import REQUIRED
 from tensorbrook._src.core.tensor import Tensor
+from tensorbrook._src.formats.protos import structures
 from tensorbrook._src.graph.graph import Graph, Node, SymbolicTensor
-from tensorbrook._src.saving import structures
 from tensorbrook._src.saving.graphs import attributes
 from tensorbrook._src.saving.graphs.exporting import FunctionWriter
 from tensorbrook._src.saving.models import sandbox

@@ -14,6 +14,7 @@ from tensorbrook._src.core.composite import TensorSpec
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.tensor import EagerTensor, Tensor
 from tensorbrook._src.formats.protos.messages import pb
+from tensorbrook._src.formats.protos.structures import NotEncodableError
 from tensorbrook._src.graph.graph import Graph
 from tensorbrook._src.saving.checkpoints.object_graph import (
     TABLE_ATTRIBUTE,
@@ -34,7 +35,6 @@ from tensorbrook._src.saving.models.write_functions import (
     argument_order,
     function_spec,
 )
-from tensorbrook._src.saving.structures import NotEncodableError
 from tensorbrook._src.state.asset import Asset
 from tensorbrook._src.state.resource import TrackableResource
 from tensorbrook._src.state.trackable import _TupleWrapper
