@@ -40,6 +40,7 @@ bench-gpu: $(VENV)/.installed-bench-gpu
 generate: $(VENV)/.installed-dev
 	$(BIN)/python -m tools.tensorflow_names
 	$(BIN)/python -m tools.compatibility
+	$(BIN)/python -m tools.snapshot $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

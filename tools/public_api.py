@@ -1,6 +1,7 @@
 """Walks the public namespaces of tensorbrook and of TensorFlow."""
 
 import dis
+import enum
 import functools
 import importlib
 import inspect
@@ -57,3 +58,41 @@ def missing_members(ours, theirs):
     declared = {name for kind in ours.__mro__ for name in inspect.get_annotations(kind)}
     known = {*dir(ours), *assigned, *declared}
     return [name for name in public_names(theirs) if name not in known]
+
+
+def _shown_default(value):
+    """A default in a form that does not depend on the library that it belongs to."""
+    if isinstance(value, enum.Enum):
+        return value.name
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_shown_default, value))}]"
+    if type(value) is object:
+        return "<not given>"
+    if isinstance(value, float):  # An op's attributes are single precision in TensorFlow.
+        return f"{value:.7g}"
+    return value.__name__.removesuffix("_v2") if callable(value) else repr(value)
+
+
+def parameters(function, skip=0, keywords_only=False):
+    """Each parameter as it would be written; None if Python cannot tell them."""
+    try:
+        found = list(inspect.signature(function).parameters.values())[skip:]
+    except (TypeError, ValueError):
+        return None
+    written = []
+    for each in found:
+        if each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
+            written.append("*" if each.kind is each.VAR_POSITIONAL else "**")
+            continue
+        marker = "*" * (each.kind is each.KEYWORD_ONLY and not keywords_only)
+        default = "" if each.default is each.empty else f"={_shown_default(each.default)}"
+        written.append(f"{marker}{each.name}{default}")
+    return written
+
+
+def method_parameters(owner, name):
+    method = getattr(owner, name)
+    if not inspect.isfunction(method) and not inspect.ismethod(method):
+        return None
+    takes_self = inspect.isfunction(inspect.getattr_static(owner, name))
+    return parameters(method, skip=takes_self)

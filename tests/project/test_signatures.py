@@ -7,7 +7,7 @@ import unittest
 import pytest
 
 import tensorbrook
-from tools.public_api import namespaces, public_names, resolve
+from tools.public_api import method_parameters, namespaces, parameters, public_names, resolve
 
 # Ours alone.
 ADDITIONS = {"tf.replace_tensorflow", "tf.distribute.cluster_resolver.DaskClusterResolver"}
@@ -27,44 +27,6 @@ PATHS = [
     for name in public_names(module)
     if (path := f"{namespace}.{name}") not in ADDITIONS
 ]
-
-
-def shown_default(value):
-    """A default in a form that does not depend on the library that it belongs to."""
-    if isinstance(value, enum.Enum):
-        return value.name
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(shown_default, value))}]"
-    if type(value) is object:
-        return "<not given>"
-    if isinstance(value, float):  # An op's attributes are single precision in TensorFlow.
-        return f"{value:.7g}"
-    return value.__name__.removesuffix("_v2") if callable(value) else repr(value)
-
-
-def parameters(function, skip=0, keywords_only=False):
-    """Each parameter as it would be written; None if Python cannot tell them."""
-    try:
-        found = list(inspect.signature(function).parameters.values())[skip:]
-    except (TypeError, ValueError):
-        return None
-    written = []
-    for each in found:
-        if each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
-            written.append("*" if each.kind is each.VAR_POSITIONAL else "**")
-            continue
-        marker = "*" * (each.kind is each.KEYWORD_ONLY and not keywords_only)
-        default = "" if each.default is each.empty else f"={shown_default(each.default)}"
-        written.append(f"{marker}{each.name}{default}")
-    return written
-
-
-def method_parameters(owner, name):
-    method = getattr(owner, name)
-    if not inspect.isfunction(method) and not inspect.ismethod(method):
-        return None
-    takes_self = inspect.isfunction(inspect.getattr_static(owner, name))
-    return parameters(method, skip=takes_self)
 
 
 def signature_pairs(path, ours, theirs):
