@@ -102,8 +102,8 @@ def _crop(
         crops = image[owners, rows.low, columns.low].astype(np.float32)
     else:
         native = box_routines()
-        if (crops := native.crop(image, owners, rows, columns, extrapolation_value)) is not None:
-            return crops
+        if (found := native.crop(image, owners, rows, columns, extrapolation_value)) is not None:
+            return found
         a, b, c, d = _corners(image, owners, rows, columns)
         crops = _between(_between(a, b, columns), _between(c, d, columns), rows)
     return np.where(
