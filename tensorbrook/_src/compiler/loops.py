@@ -20,6 +20,7 @@ from tensorbrook._src.core.dtypes import DType
 Locate = Callable[[Primitive], tuple[int, int]]
 
 STRIDED = 2
+_LONG_ROW = 64
 
 
 class Access(NamedTuple):
@@ -56,6 +57,7 @@ class LoopKernel(NamedTuple):
     row_axes: tuple[int, ...] | None
     # The largest power of two, up to 64, that the number of columns is sure to be a multiple of.
     column_multiple: int
+    has_long_rows: bool  # Whether it may repay taking several vectors at a time.
 
 
 class _Translator:
@@ -107,7 +109,9 @@ class _Translator:
         divides = dtype.is_integer and consumer.op in ("div", "rem", "shl", "shr")
         # A bound that is known not to be NaN makes for a single instruction.
         bounds = dtype.is_floating and consumer.op in ("max", "min")
-        is_literal = divides or bounds or dtype.is_bool or not any(raw)
+        # Hashes multiply masked words, which is cheaper if their widths are known.
+        hashes = dtype.is_unsigned and consumer.op in ("and", "mul")
+        is_literal = divides or bounds or hashes or dtype.is_bool or not any(raw)
         key = constant, is_literal
         if key not in self._known:
             if is_literal:
@@ -178,4 +182,5 @@ def to_loop(
     instructions = tuple(translator.instructions)
     if columns == 1:
         instructions = tuple(each._replace(per_row=True) for each in instructions)
-    return LoopKernel(instructions, tuple(rows[1:]) if rows else None, multiple), translator.words
+    row_axes, has_long_rows = tuple(rows[1:]) if rows else None, not rows or columns >= _LONG_ROW
+    return LoopKernel(instructions, row_axes, multiple, has_long_rows), translator.words

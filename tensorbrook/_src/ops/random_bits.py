@@ -32,12 +32,13 @@ def encrypt(
 ) -> list[Any]:
     """The words for a key and a counter's halves: Python integers, uint64 arrays or tensors."""
     k0, k1 = key & WORD, shift(key, 32)
-    c0, c1, c2, c3 = low & WORD, shift(low, 32), high & WORD, shift(high, 32)
+    c0, c1, c2, c3 = low, shift(low, 32), high, shift(high, 32)
     for _ in range(_ROUNDS):
-        p0, p1 = c0 * _MULTIPLIERS[0], c2 * _MULTIPLIERS[1]
-        c0, c1, c2, c3 = shift(p1, 32) ^ c1 ^ k0, p1 & WORD, shift(p0, 32) ^ c3 ^ k1, p0 & WORD
-        k0, k1 = (k0 + _KEY_STEPS[0]) & WORD, (k1 + _KEY_STEPS[1]) & WORD
-    return [c0, c1, c2, c3]
+        # Only the low halves count. Masked just here, they show LLVM that a narrow product will do.
+        p0, p1 = (c0 & WORD) * _MULTIPLIERS[0], (c2 & WORD) * _MULTIPLIERS[1]
+        c0, c1, c2, c3 = shift(p1, 32) ^ c1 ^ k0, p1, shift(p0, 32) ^ c3 ^ k1, p0
+        k0, k1 = k0 + _KEY_STEPS[0], k1 + _KEY_STEPS[1]
+    return [word & WORD for word in (c0, c1, c2, c3)]
 
 
 class Philox(NamedTuple):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 
 from tensorbrook._src.compiler.control_plan import plan_segment
 from tensorbrook._src.compiler.plan import Plan
-from tensorbrook._src.core import errors
+from tensorbrook._src.core import allocation, errors
 from tensorbrook._src.core.facts import Array
 from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.graph.graph import Node, SymbolicTensor
@@ -41,6 +42,8 @@ class _Binding:
         self._written_cells = picker(written)
         self._lease: Callable[[], Lease | None] = lambda: None
         plan = linked.plan
+        if sum(math.prod(shape) for shape, _ in plan.allocations) >= allocation.LARGE:
+            allocation.keep_freed_memory()
         self.derived = None
         if plan.derived:
             self.derived = DerivedValues(plan.derived, inputs, thread_pool.thread_count())
@@ -64,8 +67,8 @@ class _Binding:
         linked = self.linked
         derived = () if self.derived is None else self.derived.arrays(values)
         slots = [arena, *values, *derived, *linked.constants]
-        for allocation in linked.allocations:
-            slots.append(np.empty(*allocation))
+        for shape, dtype in linked.allocations:
+            slots.append(np.empty(shape, dtype))
         for position, shape, dtype in self._tensors:
             slots[position + 1] = dense(values[position], shape, dtype)
         # Reads may wait for another thread's lock, so they come before we take any.

@@ -10,17 +10,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tensorbrook._src.compiler.cpu import ir, scalar_ops
+from tensorbrook._src.compiler.cpu import ir, scalar_ops, vector_math
 from tensorbrook._src.compiler.cpu.ir import I1, I8, I32, I64, PTR, Code, Type, Value, Variable
 from tensorbrook._src.compiler.cpu.scalar_ops import memory_type, register_type
+from tensorbrook._src.compiler.cpu.strips import CACHE_LINE
 from tensorbrook._src.compiler.cpu.target import Target
 from tensorbrook._src.compiler.fusion import CHEAP_OPS
 from tensorbrook._src.compiler.loops import STRIDED, Access, Instruction, LoopKernel
 
 SINKS = frozenset({"store", "store_part", "accumulate", "check"})
 _REPEATABLE = CHEAP_OPS | {"load", "iota", "anchor"}
-# A sweep this short is bound by the latency of its reduction, so it takes several vectors at once.
-_SHORT_SWEEP = 16
+# A reduction, or a function with a long chain of steps, is bound by latency unless several vectors
+# go through it together. The more instructions a sweep has, the fewer vectors fit in the registers.
+_SHORT_SWEEP, _LONG_SWEEP = 16, 48
+_WIDE = 4
+_IN_VECTORS = (
+    _REPEATABLE | SINKS | {"reduce", "div", "sqrt", *vector_math.FUNCTIONS} - {"sin", "cos"}
+)
 # Hardware stops fetching ahead at the end of each page.
 _FETCH_AHEAD_BYTES = 1536
 _SCRATCH_MARGIN = 64
@@ -193,61 +199,63 @@ class _Emitter:
     def _array(self, word: int) -> Value:
         return ir.array_address(self.words, self.slots, word)
 
+    def _vectors_at_once(self, sweep: Sweep) -> int:
+        body = [self.instructions[index] for index in sweep.body]
+        if self.lanes == 1 or len(body) > _LONG_SWEEP or any(map(_goes_lane_by_lane, body)):
+            return 1
+        waits = sum(each.op == "reduce" or each.op in vector_math.FUNCTIONS for each in body)
+        vectors = _WIDE if 0 < waits <= 1 and len(body) <= _SHORT_SWEEP else 2
+        if self.kernel.has_long_rows:
+            return vectors
+        return min(vectors, max(self.kernel.column_multiple // self.lanes, 1))
+
     def _sweep(self, sweep: Sweep) -> None:
-        code = self.code
+        code, lanes, multiple = self.code, self.lanes, self.kernel.column_multiple
         _, _, first, end = self.bounds
+        wide = lanes * self._vectors_at_once(sweep)
         reductions = [index for index in sweep.body if self.instructions[index].op == "reduce"]
-        lanes = self.lanes
-        is_light = all(
-            self.instructions[i].op in _REPEATABLE | SINKS | {"reduce"} for i in sweep.body
-        )
-        if reductions and is_light and len(sweep.body) <= _SHORT_SWEEP and lanes > 1:
-            wide = 4 * lanes // len(reductions[:2])
-            is_long = any(each.op == "store_part" for each in self.instructions)
-            lanes = wide if is_long else max(lanes, min(wide, self.kernel.column_multiple))
-        elif is_light and len(sweep.body) <= _SHORT_SWEEP and lanes > 1:
-            lanes = max(lanes, min(2 * lanes, self.kernel.column_multiple))  # Half the counting.
-        shared = {
-            i: self.per_row[i].splat(lanes)
-            for index in sweep.body
-            for i in self.instructions[index].operands
+        totals = {index: Variable(self._identity(index, wide)) for index in reductions}
+        whole_end = end - ((end - first) & (wide - 1))
+        for column in code.range(first, whole_end, wide):
+            self._step(sweep, _Span(column, wide), totals)
+        if multiple % wide:
+            totals = {i: Variable(self._folded(i, each.get(), lanes)) for i, each in totals.items()}
+            for column in code.range(whole_end, end, lanes):
+                count = (end - column).at_most(lanes)
+                ragged = (code.first_lanes(count, lanes), count) if multiple % lanes else ()
+                self._step(sweep, _Span(column, lanes, *ragged), totals)
+        for index, total in totals.items():
+            self.per_row[index] = self._folded(index, total.get(), 1)
+
+    def _step(self, sweep: Sweep, span: _Span, totals: dict[int, Variable]) -> None:
+        operands = {i for index in sweep.body for i in self.instructions[index].operands}
+        values = {
+            i: self.per_row[i].splat(span.lanes)
+            for i in sorted(operands)
             if self.instructions[i].per_row
         }
-        totals = {index: Variable(self._identity(index, lanes)) for index in reductions}
+        values |= {i: self._read(i, self._kept_at(i, span), span.lanes) for i in sweep.reloaded}
+        for index in sweep.body:
+            each = self.instructions[index]
+            if each.op == "reduce":
+                value = values[each.operands[0]]
+                if span.mask is not None:
+                    value = span.mask.select(value, self._identity(index, span.lanes))
+                totals[index].set(self._combine(each, totals[index].get(), value))
+            elif each.op not in SINKS:
+                values[index] = self._value(index, span, values)
+                if index in self.kept:
+                    self._kept_at(index, span).store(_to_memory(values[index]))
+        # After all loads, since a result may take the place of an operand.
+        for index in sweep.body:
+            if self.instructions[index].op in SINKS:
+                self._sink(index, span, values)
 
-        def step(span: _Span) -> None:
-            values = shared | {
-                i: self._read(i, self._kept_at(i, span), lanes) for i in sweep.reloaded
-            }
-            for index in sweep.body:
-                each = self.instructions[index]
-                if each.op == "reduce":
-                    value = values[each.operands[0]]
-                    if span.mask is not None:
-                        value = span.mask.select(value, self._identity(index, lanes))
-                    totals[index].set(self._combine(each, totals[index].get(), value))
-                elif each.op not in SINKS:
-                    values[index] = self._value(index, span, values)
-                    if index in self.kept:
-                        self._kept_at(index, span).store(_to_memory(values[index]))
-            # After all loads, since a result may take the place of an operand.
-            for index in sweep.body:
-                if self.instructions[index].op in SINKS:
-                    self._sink(index, span, values)
-
-        whole_end = end - ((end - first) & (lanes - 1))
-        for column in code.range(first, whole_end, lanes):
-            step(_Span(column, lanes))
-        if self.kernel.column_multiple % lanes:
-            count = end - whole_end
-            with code.when(count > 0):
-                step(_Span(whole_end, lanes, code.first_lanes(count, lanes), count))
-        for index, total in totals.items():
-            value = total.get()
-            while (half := value.type.lanes // 2) >= 1:
-                halves = (value.shuffle(range(start, start + half)) for start in (0, half))
-                value = self._combine(self.instructions[index], *halves)
-            self.per_row[index] = value
+    def _folded(self, index: int, total: Value, lanes: int) -> Value:
+        while (half := total.type.lanes // 2) >= lanes:
+            halves = (total.shuffle(range(start, start + half)) for start in (0, half))
+            total = self._combine(self.instructions[index], *halves)
+        return total
 
     def _identity(self, index: int, lanes: int) -> Value:
         each = self.instructions[index]
@@ -326,7 +334,9 @@ class _Emitter:
         if len(addresses) == 1:
             is_follower = self.instructions[0].op == "anchor"  # Its anchor has fetched for it.
             if span.lanes > 1 and span.mask is None and not is_follower:
-                addresses[0].offset(I8, _FETCH_AHEAD_BYTES).prefetch()
+                size = span.lanes * self.instructions[index].dtype.size
+                for line in range(0, size, CACHE_LINE):
+                    addresses[0].offset(I8, _FETCH_AHEAD_BYTES + line).prefetch()
             return self._read(index, addresses[0], span.lanes, span.mask)
         result = self.code.undefined(
             register_type(self.instructions[index].dtype).times(span.lanes)
@@ -355,6 +365,12 @@ class _Emitter:
         # Backwards, so that the last real lane overwrites the lanes that repeat its address.
         for lane in reversed(range(span.lanes)):
             addresses[lane].store(value.lane(lane))
+
+
+def _goes_lane_by_lane(each: Instruction) -> bool:
+    if each.op in ("load", "store") and not each.per_row:
+        return bool(each.detail.step != 1 or len(each.operands) > 1)
+    return each.op not in _IN_VECTORS or (each.op == "div" and each.dtype.is_integer)
 
 
 def _to_memory(value: Value) -> Value:

@@ -18,13 +18,16 @@ class _Format(NamedTuple):
     bias: int
     # Beyond these, exp is zero or infinite.
     exp_range: tuple[float, float]
-    exp_terms: int
+    # (exp(x) - 1 - x) / x**2, up to half of ln 2: a minimax fit for floats, and else the series.
+    exp_terms: Sequence[float]
     log_terms: int
 
 
+_FLOAT_EXP = 0.49999994, 0.16666521, 0.04166839, 0.008368716, 0.0013814602
+_DOUBLE_EXP = [1 / math.factorial(k) for k in range(2, 14)]
 _FORMATS = {
-    "float": _Format("i32", 23, 127, (-104.0, 89.0), exp_terms=7, log_terms=4),
-    "double": _Format("i64", 52, 1023, (-746.0, 710.0), exp_terms=13, log_terms=10),
+    "float": _Format("i32", 23, 127, (-104.0, 89.0), _FLOAT_EXP, log_terms=4),
+    "double": _Format("i64", 52, 1023, (-746.0, 710.0), _DOUBLE_EXP, log_terms=10),
 }
 # ln 2 in two parts. The first has so few bits that its product with any exponent is exact.
 _LN2 = {
@@ -53,48 +56,65 @@ def _bits(x: Value) -> Value:
     return x.convert("bitcast", _FORMATS[x.type.element].integer)
 
 
-def _nearest(x: Value, scale: float) -> tuple[Value, Value]:
-    """`x * scale` rounded, as a float and as an integer, by adding a number with no fraction."""
-    magic = x.like(1.5 * 2 ** _FORMATS[x.type.element].mantissa)
+def _nearest(x: Value, scale: float, offset: int = 0) -> tuple[Value, Value]:
+    """`x * scale` rounded, by adding a number with no fraction.
+
+    It comes as a float, and as an integer whose low bits are `offset` more than that.
+    """
+    magic = x.like(1.5 * 2 ** _FORMATS[x.type.element].mantissa + offset)
     shifted = x.multiply_add(scale, magic)
-    return shifted - magic, _bits(shifted) - _bits(magic)
+    return shifted - magic, _bits(shifted)
 
 
-def _power_of_two(exponent: Value, element: str) -> Value:
-    form = _FORMATS[element]
-    return ((exponent + form.bias) << form.mantissa).convert("bitcast", element)
-
-
-def _exp_parts(x: Value, extra: Value | None = None) -> tuple[Value, Value]:
-    """n and q such that exp(x + extra) = 2**n * (1 + q)."""
-    whole, exponent = _nearest(x, 1 / math.log(2))
+def _split_exponent(x: Value, offset: int) -> tuple[Value, Value]:
+    """n and r such that x is n ln 2 + r. n is as `_nearest` gives it."""
+    whole, exponent = _nearest(x, 1 / math.log(2), offset)
     high, low = _LN2[x.type.element]
-    rest = whole.multiply_add(-low, whole.multiply_add(-high, x))
-    rest = rest if extra is None else rest + extra
-    terms = [1 / math.factorial(k) for k in range(2, _FORMATS[x.type.element].exp_terms + 1)]
-    return exponent, (rest * rest).multiply_add(_polynomial(rest, terms), rest)
+    return exponent, whole.multiply_add(-low, whole.multiply_add(-high, x))
 
 
-def exp(x: Value, extra: Value | None = None) -> Value:
-    low, high = _FORMATS[x.type.element].exp_range
-    exponent, q = _exp_parts(x.at_least(low).at_most(high), extra)
-    # In two halves, so that overflow and underflow happen in the last product.
-    half = exponent >> 1
-    first = _power_of_two(half, x.type.element)
-    return q.multiply_add(first, first) * _power_of_two(exponent - half, x.type.element)
+def _small_exp(r: Value) -> Value:
+    return _polynomial(r, [1, 1, *_FORMATS[r.type.element].exp_terms])
+
+
+def _small_expm1(r: Value) -> Value:
+    return (r * r).multiply_add(_polynomial(r, _FORMATS[r.type.element].exp_terms), r)
+
+
+def _scale_and_rest(x: Value, offset: int = 0) -> tuple[Value, Value]:
+    """2**(n + offset) and r. One step beyond the normal numbers, the first is zero or infinite."""
+    form = _FORMATS[x.type.element]
+    exponent, rest = _split_exponent(x, form.bias + offset)
+    return (exponent << form.mantissa).convert("bitcast", x.type.element), rest
+
+
+def exp(x: Value) -> Value:
+    element, form = x.type.element, _FORMATS[x.type.element]
+    low, high = form.exp_range
+    exponent, rest = _split_exponent(x.at_least(low).at_most(high), 2 * form.bias)
+    # The scale is in two halves, so that overflow and underflow happen in the last product.
+    first = (exponent >> 1) << form.mantissa
+    second = (exponent << form.mantissa) - first
+    return _small_exp(rest) * first.convert("bitcast", element) * second.convert("bitcast", element)
+
+
+def sigmoid(x: Value) -> Value:
+    limit = (_FORMATS[x.type.element].bias + 1) * math.log(2)
+    scale, rest = _scale_and_rest((-x).at_least(-50).at_most(limit))
+    return 1 / _small_exp(rest).multiply_add(scale, 1)
 
 
 def expm1(x: Value) -> Value:
-    exponent, q = _exp_parts(x.at_least(-50).at_most(_FORMATS[x.type.element].exp_range[1]))
-    half_scale = _power_of_two(exponent - 1, x.type.element)
-    result = q.multiply_add(half_scale, half_scale - 0.5) * 2
+    half_scale, rest = _scale_and_rest(
+        x.at_least(-50).at_most(_FORMATS[x.type.element].exp_range[1]), offset=-1
+    )
+    result = _small_expm1(rest).multiply_add(half_scale, half_scale - 0.5) * 2
     return (x.intrinsic("fabs") < 1e-30).select(x, result)
 
 
 def tanh(x: Value) -> Value:
-    exponent, q = _exp_parts(x.intrinsic("fabs").at_most(20) * 2)
-    scale = _power_of_two(exponent, x.type.element)
-    grown = q.multiply_add(scale, scale - 1)
+    scale, rest = _scale_and_rest(x.intrinsic("fabs").at_most(20) * 2)
+    grown = _small_expm1(rest).multiply_add(scale, scale - 1)
     return (grown / (grown + 2)).intrinsic("copysign", x)
 
 
@@ -134,11 +154,13 @@ def erf(x: Value) -> Value:
 def erfc(x: Value) -> Value:
     if x.type.bits == 64:
         return from_c_library("erfc", x)
-    size = x.intrinsic("fabs").at_most(10.2)
+    size = x.intrinsic("fabs").at_most(9.38)  # There the scale is zero.
     t = 2 / (size + 2)
     # The square of `head` is exact, which matters in an exponent.
     head = (_bits(size) & -4096).convert("bitcast", "float")
-    tail = exp(-(head * head), (head - size) * (head + size)) * (t * _polynomial(t - 0.5, _ERFC))
+    scale, rest = _scale_and_rest(-(head * head))
+    rest = (head - size).multiply_add(head + size, rest)
+    tail = _small_exp(rest) * scale * (t * _polynomial(t - 0.5, _ERFC))
     return (x < 0).select(2 - tail, tail)
 
 
@@ -178,6 +200,7 @@ def from_c_library(name: str, *operands: Value) -> Value:
 FUNCTIONS: dict[str, Callable[[Value], Value]] = {
     "exp": exp,
     "expm1": expm1,
+    "sigmoid": sigmoid,
     "tanh": tanh,
     "log": log,
     "log1p": log1p,

@@ -49,21 +49,9 @@ lowers("Greater")(_scalar_op("lt", swapped=True))
 lowers("GreaterEqual")(_scalar_op("le", swapped=True))
 
 for _op in (
-    *("Sqrt", "Exp", "Expm1", "Log", "Log1p", "Tanh", "Erf", "Erfc", "Floor", "Ceil", "Rint"),
-    *(
-        "Sin",
-        "Cos",
-        "Tan",
-        "Asin",
-        "Acos",
-        "Atan",
-        "Atan2",
-        "Sinh",
-        "Cosh",
-        "Asinh",
-        "Acosh",
-        "Atanh",
-    ),
+    *("Sqrt", "Exp", "Expm1", "Log", "Log1p", "Sigmoid", "Erf", "Erfc", "Floor", "Ceil", "Rint"),
+    *("Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Atan2"),
+    *("Sinh", "Cosh", "Tanh", "Asinh", "Acosh", "Atanh"),
 ):
     lowers(_op, refuses=_needs_floats)(_scalar_op(_op.lower()))
 
@@ -96,11 +84,6 @@ def _assert(b: NodeBuilder, condition: View, data: list[View]) -> View:
 def _check_numerics(b: NodeBuilder, x: View) -> View:
     b.check(b.map("not", b.map("lt", b.map("abs", x), math.inf)))
     return x
-
-
-@lowers("Sigmoid")
-def _sigmoid(b: NodeBuilder, x: View) -> View:
-    return b.map("div", 1, b.map("add", 1, b.map("exp", b.map("neg", x))))
 
 
 @lowers("Sign")
