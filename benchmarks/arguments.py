@@ -28,7 +28,7 @@ def new_parser(part, description, rounds=None):
 
 
 def add_timing(parser, warm_up=None):
-    parser.add_argument("--duration", type=float, default=0.15, help="seconds of timing in a turn")
+    parser.add_argument("--duration", type=float, default=0.1, help="seconds of timing in a turn")
     if warm_up:
         parser.add_argument("--warm-up", type=float, default=warm_up, help="seconds of steps first")
 

@@ -1,6 +1,6 @@
 """The results as a bar chart in SVG: for each workload, speeds as multiples of the best peer's."""
 
-from xml.sax.saxutils import escape
+from html import escape
 
 from benchmarks.report import format_seconds
 from benchmarks.workloads import SUBJECT

@@ -44,7 +44,7 @@ def main(argv=None):
         "threads": ["One thread takes", f"At least {_LEAST_GAIN_FROM_TWO_THREADS}x"],
         "batch": ["Ten times the batch takes", f"At most {_MOST_COST_OF_TEN_TIMES_THE_BATCH}x"],
     }
-    parser = arguments.new_parser("scaling", __doc__, rounds=5)
+    parser = arguments.new_parser("scaling", __doc__, rounds=9)
     arguments.add_timing(parser)
     parser.add_argument("--of", nargs="+", choices=titles, default=list(titles))
     options = arguments.parse_with_workloads(parser, argv, _LARGE, BATCHED)

@@ -49,7 +49,7 @@ def _outcome(name, sizes, rounds):
 
 
 def main(argv=None, epilog=None):
-    parser = arguments.new_parser("", __doc__, rounds=9)
+    parser = arguments.new_parser("", __doc__, rounds=21)
     parser.epilog = epilog
     arguments.add_timing(parser, warm_up=3.0)
     parser.add_argument("--engines", nargs="+", choices=ENGINES, default=DEFAULT_ENGINES)
@@ -59,7 +59,8 @@ def main(argv=None, epilog=None):
     )
     options = arguments.parse_with_workloads(parser, argv, WORKLOADS)
     by_name = _read_results(options.results)
-    for name, sizes in options.sizes.items():
+    # A child's peak memory starts from ours, which grows with the results. So the smallest is first.
+    for name, sizes in sorted(options.sizes.items(), key=lambda item: item[0] != "startup"):
         engines = [engine for engine in WORKLOADS[name].engines if engine in options.engines]
         if not engines:
             continue

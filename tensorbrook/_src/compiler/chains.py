@@ -18,7 +18,7 @@ _LONGEST = 6
 _MOST_PASSED = 3  # How many unrelated groups may be moved out of the way.
 # A smaller value stays in cache anyway. Windows lose more by being cut into short tasks.
 _SMALLEST_LINK_BYTES, _SMALLEST_WINDOW_BYTES = 256 * 1024, 1024 * 1024
-_TASK_BYTES = 128 * 1024
+_TASK_BYTES = 96 * 1024
 # Every task reads all the weights, so they must stay in cache or serve many rows.
 _CACHED_WEIGHT_BYTES, _MANY_ROWS = 256 * 1024, 96
 _TASKS_PER_THREAD = 4

@@ -46,7 +46,9 @@ class WindowWords(NamedTuple):
     band_rows: Any  # About how many go to the follower at a time.
     band_stride: Any
     band_offset: Any  # In scratch memory, with room for a tile before the band and after it.
-    ahead: Any  # From a position to the input that a later strip is the first to need.
+    # The groups of taps from this one on meet rows of the input that no earlier position has read.
+    first_new_group: Any
+    ahead: Any  # From such a tap to the input that a later strip is the first to need.
 
 
 class _Strip(NamedTuple):
@@ -89,10 +91,11 @@ class _Emitter(VectorEmitter):
         totals = {cell: Variable(code.constant(vector, first)) for cell in cells}
         winners = {cell: Variable(code.constant(vector, 0)) for cell in cells}
         span = (kernel.positions - 1) * kernel.step + kernel.taps
-        ahead = self.at(strip.x, column + w.ahead)
-        for _ in range(kernel.positions * kernel.step):
-            ahead.prefetch()
-            ahead = self.at(ahead, w.unit).opaque()
+        for group in code.range(w.first_new_group, w.group_count):
+            ahead = self.at(strip.x, column + w.taps.word(group * 2) + w.ahead)
+            for _ in range(kernel.positions * kernel.step):
+                ahead.prefetch()
+                ahead = self.at(ahead, w.unit).opaque()
         for group in code.range(0, w.group_count):
             weights = self.at(strip.weights, column + w.taps.word(group * 2 + 1))
             for lane in lanes:

@@ -27,6 +27,7 @@ from tensorbrook._src.compiler.winograd import TAPS
 _WIDEST_WINDOW_BAND = 1024
 _TILE_POSITIONS = (6, 7, 5, 8, 4)
 _MOST_JOINED_TAPS = 7
+_MOST_FETCHED_ROWS = 3
 # The transformed tiles of a task should stay in the second-level cache.
 _PLANES_BYTES = 256 * 1024
 _CHUNK_BYTES = 256
@@ -48,6 +49,13 @@ def _window_kernel(window: Primitive, x_rows: Walk) -> WindowKernel:
         if 1 < taps <= _MOST_JOINED_TAPS and x_rows.stride == step * unit:
             return WindowKernel(window.op, window.dtype, positions, taps, step)
     return WindowKernel(window.op, window.dtype, positions, taps=1, step=1)
+
+
+
+def _new_rows(x_taps: list[int], x_rows: Walk) -> int:
+    """How many rows of the input a window gains when it moves down."""
+    down = x_rows.starts[1] if len(x_rows.starts) > 1 else 0
+    return min(max(sum(x_taps[-1] - tap < down for tap in x_taps), 1), _MOST_FETCHED_ROWS)
 
 
 def window_step(group: Group, setting: Setting) -> Step:
@@ -89,7 +97,8 @@ def window_step(group: Group, setting: Setting) -> Step:
         band_rows=band_rows,
         band_stride=block,
         band_offset=CACHE_LINE + margin,
-        ahead=x_taps[-1] + (kernel.positions + 1) * x_rows.stride,
+        first_new_group=len(x_taps) - _new_rows(x_taps, x_rows),
+        ahead=(kernel.positions + 1) * x_rows.stride,
     )
     grid = total_rows, columns, row_block, block
     return Step(kernel, encode(words), *grid, follower.scratch, follower.calls)
