@@ -30,6 +30,7 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
         return commands.add_parser(name, help=summary, description=description, **options)
 
     _add_run(add)
+    _add_check(add)
     _add_inspect(add)
     _add_predict(add)
     _add_profile(add)
@@ -51,6 +52,13 @@ def _add_run(add: _AddCommand) -> None:
     )
     parser.add_argument("-m", action="store_true", help="PROGRAM is a module, as for python -m")
     parser.add_argument("program", metavar="PROGRAM", help="a script; the rest is its arguments")
+
+
+def _add_check(add: _AddCommand) -> None:
+    summary = "list the TensorFlow names that a project's source uses and tensorbrook lacks"
+    parser = add("check", summary, "Nothing in the project is run.")
+    parser.add_argument("paths", metavar="PATH", nargs="+", help="a folder, script or notebook")
+    parser.add_argument("--json", action="store_true", help="print JSON, for scripts")
 
 
 def _add_inspect(add: _AddCommand) -> None:

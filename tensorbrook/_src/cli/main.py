@@ -16,6 +16,7 @@ from tensorbrook._src.cli.terminal import note
 
 # By command, the module whose `main` takes its options. Only the one that is needed is imported.
 _MODULES = {
+    "check": "checking.report",
     "inspect": "inspection",
     "predict": "prediction",
     "profile": "profile",

@@ -1,0 +1,1 @@
+"""`tensorbrook check`: the TensorFlow names that a project uses and tensorbrook lacks."""
