@@ -13,6 +13,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # By public function: the classes that it has another implementation for.
 _overrides: dict[Callable[..., Any], list[tuple[Any, Callable[..., Any]]]] = {}
+# Each takes a function, and the `args` and `kwargs` that it failed on. NotImplemented declines.
+last_resorts: list[Callable[..., Any]] = []
+CONVERSION_ERRORS = (TypeError, ValueError, AttributeError)
 
 
 def api(function: F) -> F:
@@ -33,9 +36,12 @@ def api(function: F) -> F:
                 if name or not handler.keeps_program_order:
                     return handler.call_named(name, lambda: function(*args, **kwargs))
             return function(*args, **kwargs)
-        except (TypeError, ValueError, AttributeError):
+        except CONVERSION_ERRORS:
             override = _find_override(public, [*args, *kwargs.values()])
             if override is None:
+                for resort in last_resorts:
+                    if (result := resort(public, args, kwargs)) is not NotImplemented:
+                        return result
                 raise
         return override(*args, **kwargs)
 

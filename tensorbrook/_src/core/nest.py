@@ -36,7 +36,8 @@ def is_nested(seq: Any) -> bool:
     return _is_container(kind)
 
 
-def _opens(value: Any, expand_composites: bool) -> bool:
+def opens(value: Any, expand_composites: bool) -> bool:
+    """Whether flattening looks inside `value`."""
     kind: type = type(value)
     return _is_container(kind) or (expand_composites and _is_composite(value))
 
@@ -63,6 +64,16 @@ def children(value: Any) -> Sequence[Any]:
     if hasattr(value, "__attrs_attrs__"):
         return [getattr(value, field.name) for field in value.__attrs_attrs__]
     return list(value)
+
+
+def keyed_children(value: Any) -> list[tuple[Any, Any]]:
+    """The direct parts, each with its key, field name or position."""
+    parts = children(value)
+    if isinstance(value, Mapping):
+        keys = _sorted_keys(value)
+    else:
+        keys = getattr(value, "_fields", list(range(len(parts))))
+    return list(zip(keys, parts, strict=True))
 
 
 def rebuild(like: Any, parts: list[Any]) -> Any:
@@ -92,11 +103,11 @@ def rebuild(like: Any, parts: list[Any]) -> Any:
 
 def flatten(structure: Any, expand_composites: bool = False) -> list[Any]:
     """The leaves of a structure, in a fixed order."""
-    if not _opens(structure, expand_composites):
+    if not opens(structure, expand_composites):
         return [structure]
     leaves = []
     for child in children(structure):
-        if _opens(child, expand_composites):
+        if opens(child, expand_composites):
             leaves += flatten(child, expand_composites)
         else:
             leaves.append(child)
@@ -107,22 +118,17 @@ def flatten_with_paths(
     structure: Any, expand_composites: bool = False, prefix: tuple[Any, ...] = ()
 ) -> list[tuple[tuple[Any, ...], Any]]:
     """The leaves, each with the keys, field names and positions that lead to it."""
-    if not _opens(structure, expand_composites):
+    if not opens(structure, expand_composites):
         return [(prefix, structure)]
-    parts = children(structure)
-    if isinstance(structure, Mapping):
-        keys = _sorted_keys(structure)
-    else:
-        keys = getattr(structure, "_fields", list(range(len(parts))))
     leaves = []
-    for key, child in zip(keys, parts, strict=True):
+    for key, child in keyed_children(structure):
         leaves += flatten_with_paths(child, expand_composites, (*prefix, key))
     return leaves
 
 
 def fill(structure: Any, leaves: Iterator[Any], expand_composites: bool = False) -> Any:
     """A copy of `structure` whose leaves are drawn from an iterator."""
-    if not _opens(structure, expand_composites):
+    if not opens(structure, expand_composites):
         return next(leaves)
     return rebuild(structure, [fill(c, leaves, expand_composites) for c in children(structure)])
 
@@ -140,7 +146,7 @@ def pack_sequence_as(structure: Any, flat_sequence: Any, expand_composites: bool
     return fill(structure, iter(flat_sequence), expand_composites)
 
 
-def _same_family(a: Any, b: Any) -> bool:
+def same_family(a: Any, b: Any) -> bool:
     """Whether two structures count as being of one type."""
     if hasattr(a, "_fields") and hasattr(b, "_fields"):
         return (type(a).__name__, a._fields) == (type(b).__name__, b._fields)
@@ -158,10 +164,10 @@ def assert_same_structure(
     def differ(reason: str) -> str:
         return f"The two structures don't have the same nested structure: {reason}"
 
-    opens = _opens(nest1, expand_composites)
-    if opens != _opens(nest2, expand_composites):
+    is_structure = opens(nest1, expand_composites)
+    if is_structure != opens(nest2, expand_composites):
         raise ValueError(differ(f"only one of {nest1!r} and {nest2!r} is a structure."))
-    if not opens:
+    if not is_structure:
         return
     if _is_composite(nest1) or _is_composite(nest2):
         a, b = (getattr(value, "_type_spec", value) for value in (nest1, nest2))
@@ -169,7 +175,7 @@ def assert_same_structure(
             raise TypeError(differ(f"{type(nest1).__name__} against {type(nest2).__name__}."))
         if a.most_specific_common_supertype([b]) is None:
             raise ValueError(differ(f"{a!r} and {b!r} are incompatible."))
-    elif check_types and not _same_family(nest1, nest2):
+    elif check_types and not same_family(nest1, nest2):
         raise TypeError(differ(f"{type(nest1).__name__} against {type(nest2).__name__}."))
     if isinstance(nest1, Mapping) and isinstance(nest2, Mapping) and set(nest1) != set(nest2):
         raise ValueError(differ(f"keys {list(nest1)} against {list(nest2)}."))

@@ -9,6 +9,7 @@ import numpy as np
 
 from tensorbrook._src.core import dtypes, slicing
 from tensorbrook._src.core.allocation import LARGE_OPERAND
+from tensorbrook._src.core.api import CONVERSION_ERRORS
 from tensorbrook._src.core.composite import CompositeTensor
 from tensorbrook._src.core.context import local, quiet
 from tensorbrook._src.core.conversion import convert, convert_together, is_tensor_like
@@ -129,7 +130,13 @@ def _deferring(function: Binary, reflected: bool) -> Binary:
     def method(x: Any, y: Any) -> Any:
         if isinstance(y, CompositeTensor) and not is_tensor_like(y):
             return NotImplemented
-        return function(y, x) if reflected else function(x, y)
+        try:
+            return function(y, x) if reflected else function(x, y)
+        except CONVERSION_ERRORS:
+            # A library's symbolic tensor, which cannot be converted, has operators of its own.
+            if hasattr(y, "is_tensor_like") and not is_tensor_like(y):
+                return NotImplemented
+            raise
 
     return method
 

@@ -8,6 +8,8 @@ import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
 from typing import Any, TypeVar, cast
 
+from tensorbrook._src.core import nest
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 # In place of a name: every child that is added from now on.
@@ -58,7 +60,7 @@ class Trackable:
 
     def _child_added(self, name: Any, value: Any) -> None:
         awaited = vars(self).get("_self_awaited")
-        if awaited and (child := _as_child(value)) is not None:
+        if awaited and (child := as_child(value)) is not None:
             restore = awaited.pop(name, None) or awaited.get(ANY_CHILD)
             if restore is not None:
                 restore(child)
@@ -66,6 +68,9 @@ class Trackable:
     def _slot_added(self, variable: Any, slot_name: str, slot: Any) -> None:
         """An optimizer calls this with each slot that it makes, which may have a saved value."""
         self._child_added((id(variable), slot_name), slot)
+
+    def _delete_tracking(self, name: str) -> None:
+        vars(self).get("_self_dependencies", {}).pop(name, None)
 
     def _lookup_dependency(self, name: str) -> Trackable | None:
         return self._trackable_children().get(name)
@@ -82,6 +87,35 @@ class Trackable:
         """Takes back the state that `_serialize_to_tensors` gave."""
         raise NotImplementedError(f"{type(self).__name__} has no tensors of its own to restore.")
 
+    # The rest is how Keras 2 tracks its weights.
+
+    _object_identifier = "_generic_user_object"
+    _self_unconditional_dependency_names = property(_dependencies)
+    _maybe_initialize_trackable = _dependencies
+
+    @property
+    def _setattr_tracking(self) -> bool:
+        return self._self_setattr_tracking
+
+    @_setattr_tracking.setter
+    def _setattr_tracking(self, value: bool) -> None:
+        vars(self)["_self_setattr_tracking"] = value
+
+    def _handle_deferred_dependencies(self, name: str, trackable: Any) -> None:
+        self._child_added(name, trackable)
+
+    def _add_variable_with_custom_getter(
+        self, name: str, *, getter: Callable[..., Any], overwrite: bool = False, **options: Any
+    ) -> Any:
+        variable = getter(name=name, **options)
+        if isinstance(variable, Trackable):
+            self._track_trackable(variable, name, overwrite)
+        return variable
+
+    def __dir__(self) -> list[str]:
+        """Keras 2 saves what it finds here, and must not find each child twice."""
+        return [name for name in super().__dir__() if name != "_self_dependencies"]
+
 
 class AutoTrackable(Trackable):
     """Tracks whatever is assigned to its attributes, also inside lists, tuples and dicts."""
@@ -91,22 +125,19 @@ class AutoTrackable(Trackable):
             value, child = value.value, None
         elif self._self_setattr_tracking:
             value = wrap(value)
-            child = _as_child(value)
+            child = as_child(value)
         else:
             super().__setattr__(name, value)
             return
         super().__setattr__(name, value)
         if child is None:
-            self._forget(name)
+            self._delete_tracking(name)
         else:
             self._track_trackable(child, name, overwrite=True)
 
     def __delattr__(self, name: str) -> None:
         super().__delattr__(name)
-        self._forget(name)
-
-    def _forget(self, name: str) -> None:
-        vars(self).get("_self_dependencies", {}).pop(name, None)
+        self._delete_tracking(name)
 
 
 class NoDependency:
@@ -146,7 +177,7 @@ def wrap(value: Any) -> Any:
     return value
 
 
-def _as_child(value: Any) -> Trackable | None:
+def as_child(value: Any) -> Trackable | None:
     if isinstance(value, Trackable):
         return value
     if isinstance(value, tuple) and (view := _TupleWrapper(value))._trackable_children():
@@ -156,10 +187,32 @@ def _as_child(value: Any) -> Trackable | None:
 
 def as_children(named: Iterable[tuple[Any, Any]]) -> dict[Any, Trackable]:
     """Those of the named values that can be saved, with wrappers for lists, dicts and tuples."""
-    return {name: child for name, item in named if (child := _as_child(wrap(item))) is not None}
+    return {name: child for name, item in named if (child := as_child(wrap(item))) is not None}
 
 
-class ListWrapper(collections.UserList[Any], list[Any], Trackable):
+def _gathered(name: str, trainable: bool | None = None) -> property:
+    def gather(self: TrackableDataStructure) -> list[Any]:
+        is_variable = "_should_act_as_resource_variable"
+        own = [v for v in self._values if hasattr(v, is_variable)]
+        held = [v for item in self._values for v in getattr(item, name, ())]
+        return held + [v for v in own if trainable in (None, v.trainable)]
+
+    return property(gather)
+
+
+class TrackableDataStructure(Trackable):
+    """A container that tracks its items. Keras 2 finds layers through it."""
+
+    @property
+    def _values(self) -> list[Any]:
+        return [leaf for leaf in nest.flatten(self) if isinstance(leaf, Trackable)]
+
+    weights = variables = _gathered("variables")
+    trainable_weights = trainable_variables = _gathered("trainable_variables", True)
+    non_trainable_weights = non_trainable_variables = _gathered("non_trainable_variables", False)
+
+
+class ListWrapper(collections.UserList[Any], list[Any], TrackableDataStructure):
     """A list whose items are children, named by position.
 
     It keeps them in the list that it was given, so that other references to that list stay valid.
@@ -218,7 +271,7 @@ class ListWrapper(collections.UserList[Any], list[Any], Trackable):
         return as_children((str(index), item) for index, item in enumerate(self.data))
 
 
-class _DictWrapper(MutableMapping[Any, Any], Trackable):
+class _DictWrapper(MutableMapping[Any, Any], TrackableDataStructure):
     """A view of a dict whose values are children, named by key. `isinstance` takes it for one."""
 
     def __init__(self, value: Any = None) -> None:
