@@ -58,6 +58,13 @@ def save(
     `signatures` is what a server may call: a tf.function with an input signature, a concrete
     function, or a dictionary of them. An export that is in the folder already is replaced at once.
     """
+    export(obj, export_dir, signatures, options)
+
+
+def export(
+    obj: Any, export_dir: filesystems.Path, signatures: Any, options: SaveOptions | None
+) -> ObjectGraph:
+    """`save`, which also gives the objects that were saved."""
     if current_graph() is not None:
         raise AssertionError(
             "tf.saved_model.save cannot be called inside a tf.function or a graph. Call it eagerly."
@@ -77,3 +84,4 @@ def save(
             _copy_assets(writer.assets, staged)
             content = files.write_saved_model(staged, saved_model)
             fingerprints.write_fingerprint(staged, content, meta_graph)
+    return graph
