@@ -229,9 +229,13 @@ class Op:
         if chosen is None:
             return functools.partial(self.run_expansion, attrs)
         bound, signature = bind_attrs(chosen, attrs), self.signature
-        if signature.has_list_input:
-            return lambda *flat: bound(*signature.group(flat, attrs))
-        return bound
+        if not signature.has_list_input:
+            return bound
+        first, *others = signature.inputs
+        if not any(arg.is_list for arg in others):  # As in Pack, ConcatV2 and AddN.
+            count = first.length(attrs)
+            return lambda *flat: bound(list(flat[:count]), *flat[count:])
+        return lambda *flat: bound(*signature.group(flat, attrs))
 
     def run_expansion(self, attrs: Attrs, *values: Any) -> Any:
         if self.expand is None:

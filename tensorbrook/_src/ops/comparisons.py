@@ -13,8 +13,10 @@ from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.ops import rules
 from tensorbrook._src.ops.elementwise import define_binary, define_unary
+from tensorbrook._src.ops.string_arrays import equal_to
 
 _COMPARISON = "x: T, y: T -> z: bool"
+_MANY_STRINGS = 1024
 
 for _name, _kernel in [
     ("Less", np.less),
@@ -38,6 +40,8 @@ def _equality_shape(x: Fact, y: Fact, *, incompatible_shape_error: bool) -> Shap
 
 def _equality(compare: Rule, if_incompatible: bool) -> Rule:
     def kernel(x: Array, y: Array, *, incompatible_shape_error: bool) -> Any:
+        if x.size >= _MANY_STRINGS and x.dtype.hasobject and not y.ndim:
+            return compare(equal_to(x, y.item()), True)
         try:
             return compare(x, y)
         except ValueError:

@@ -37,6 +37,8 @@ def _bincount_shape(values: Fact, size: Fact, weights: Fact) -> tuple[int | None
 
 def _count_rows(rows: Array, size: int, weights: Array) -> Array:
     """For each row of a matrix, the total weight of every value below `size`."""
+    if len(rows) == 1 and not weights.size and rules.are_below(rows, size):
+        return np.bincount(rows[0], minlength=size).astype(weights.dtype, copy=False)[None]
     if rows.size and rows.min() < 0:
         raise ValueError(f"The values to count must not be negative, but one is {rows.min()}")
     is_counted = rows < size

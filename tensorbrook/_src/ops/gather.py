@@ -20,7 +20,7 @@ from tensorbrook._src.ops import building, rules
 
 def check_indices(indices: Array, limit: int, name: str = "indices") -> None:
     """Raises unless every index is in [0, limit)."""
-    if indices.size and (indices.min() < 0 or indices.max() >= limit):
+    if not rules.are_below(indices, limit):
         position = np.argwhere((indices < 0) | (indices >= limit))[0].tolist()
         raise ValueError(f"{name}{position or ''} = {indices[*position]} is not in [0, {limit})")
 
@@ -50,7 +50,7 @@ def _gather_shape(params: Fact, indices: Fact, axis: Fact, *, batch_dims: int) -
     return rules.moved_integers(shape, lambda array: array.take(chosen, along), [params])
 
 
-def _gather(params: Array, indices: Array, axis: Array, *, batch_dims: int) -> Array:
+def take(params: Array, indices: Array, axis: Array, *, batch_dims: int) -> Array:
     along = axis.item() % params.ndim
     check_indices(indices, params.shape[along])
     batch = _batch_rank(batch_dims, indices.ndim)
@@ -104,7 +104,7 @@ define(
     "batch_dims: int = 0; Tparams: type; Tindices: int16 | int32 | int64; Taxis: int32 | int64",
     shape=_gather_shape,
     constants=["axis"],
-    kernel=_gather,
+    kernel=take,
     gradient=_gather_gradient,
 )
 
@@ -148,10 +148,9 @@ def flat_positions(
     """
     depth = indices.shape[-1]
     rows = indices.reshape(math.prod(indices.shape[:-1]), depth).astype(np.intp, copy=False)
-    outside = (rows < 0) | (rows >= np.array(shape[:depth], np.intp))
     kept = None
-    if outside.any():
-        kept = np.asarray(~outside.any(axis=1))
+    if not all(map(rules.are_below, rows.T, shape)):
+        kept = np.asarray(((rows >= 0) & (rows < np.array(shape[:depth], np.intp))).all(axis=1))
         if bad_indices_policy != "IGNORE":
             first = int(kept.argmin())
             position = [int(i) for i in np.unravel_index(first, indices.shape[:-1])]
@@ -178,7 +177,7 @@ def _gather_nd_shape(params: Fact, indices: Fact, *, bad_indices_policy: str) ->
 def _gather_nd(params: Array, indices: Array, *, bad_indices_policy: str) -> Array:
     depth = indices.shape[-1]
     positions, kept = flat_positions(indices, params.shape, bad_indices_policy)
-    rows = as_rows(params, depth)[positions]
+    rows = as_rows(params, depth).take(positions, 0)
     if kept is not None:
         found, zero = rows, b"" if params.dtype == object else 0
         rows = np.full((kept.size, found.shape[1]), zero, params.dtype)

@@ -26,12 +26,19 @@ def _pack_shape(values: list[Fact], *, axis: int) -> Shape | Fact:
     return rules.moved_integers(packed, lambda *arrays: np.stack(arrays, axis), values)
 
 
+def _pack(values: list[Array], *, axis: int) -> Array:
+    """Packing a few scalars is so common that the checks of `np.stack` would count."""
+    if axis:
+        return np.stack(values, axis)
+    return values[0][None] if len(values) == 1 else np.concatenate([x[None] for x in values])
+
+
 define(
     "Pack",
     "values: N * T -> output: T",
     "N: int >= 1; T: type; axis: int = 0",
     shape=_pack_shape,
-    kernel=lambda values, *, axis: np.stack(values, axis),
+    kernel=_pack,
     gradient=lambda call, grad: ops.Unpack.many(
         grad, num=len(call.inputs), axis=call.attrs["axis"]
     ),

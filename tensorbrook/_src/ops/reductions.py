@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
@@ -24,6 +25,7 @@ Axes = tuple[int, ...]
 SAFE_RUN = 256
 
 _sum: Rule = np.add.reduce  # Without the Python wrapper that `np.sum` has.
+_limits: Rule = functools.cache(np.iinfo)
 
 
 def _reduced_shape(x: Fact, axes: Fact, *, keep_dims: bool) -> Shape:
@@ -156,7 +158,9 @@ _define_reduction("Mean", "numbers", accurate_mean, _mean_gradient)
 
 def _product(x: Array, axes: Axes, keep_dims: Any) -> Any:
     wide = widened(x)
-    return wide.prod(axes, wide.dtype, keepdims=keep_dims).astype(x.dtype, copy=False)
+    return np.multiply.reduce(wide, axes, wide.dtype, keepdims=keep_dims).astype(
+        x.dtype, copy=False
+    )
 
 
 def _product_gradient(call: Call, grad: Tensor) -> list[Tensor | None]:
@@ -179,13 +183,13 @@ _define_reduction("Prod", "numbers", _product, _product_gradient)
 
 
 def _largest(x: Array, axes: Axes, keep_dims: Any) -> Any:
-    lowest = np.iinfo(x.dtype).min if is_integer(x) else -np.inf
-    return x.max(axes, keepdims=keep_dims, initial=lowest)
+    lowest = _limits(x.dtype).min if is_integer(x) else -np.inf
+    return np.maximum.reduce(x, axes, keepdims=keep_dims, initial=lowest)
 
 
 def _smallest(x: Array, axes: Axes, keep_dims: Any) -> Any:
-    highest = np.iinfo(x.dtype).max if is_integer(x) else np.inf
-    return x.min(axes, keepdims=keep_dims, initial=highest)
+    highest = _limits(x.dtype).max if is_integer(x) else np.inf
+    return np.minimum.reduce(x, axes, keepdims=keep_dims, initial=highest)
 
 
 def _extreme_gradient(call: Call, grad: Tensor) -> list[Tensor | None]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -71,19 +72,39 @@ def _comparable(x: Array) -> Array:
     return x.astype(np.float32) if x.dtype.kind == "V" else x
 
 
+def _groups_by_hashing(strings: Array) -> tuple[Array, Array]:
+    seen: dict[bytes, int] = {}
+    earliest = np.fromiter(map(seen.setdefault, strings.tolist(), itertools.count()), np.intp)
+    firsts = np.fromiter(seen.values(), np.intp, len(seen))
+    return firsts, firsts.searchsorted(earliest)
+
+
+def _groups(keys: Array) -> tuple[Array, Array]:
+    """Where each distinct key first appears, in order, and each key's place among those."""
+    if keys.dtype.hasobject:
+        return _groups_by_hashing(keys)
+    order = keys.argsort(kind="stable")
+    ordered, is_new = keys[order], np.ones(len(keys), bool)
+    is_new[1:] = ordered[1:] != ordered[:-1]
+    firsts = order[is_new]
+    places = np.zeros(len(keys), np.intp)
+    places[firsts] = 1
+    in_order = places.nonzero()[0]
+    places[order] = places.cumsum()[firsts][is_new.cumsum() - 1] - 1
+    return in_order, places
+
+
 def _unique(x: Array, axis: Array | None = None, *, out_idx: DType) -> list[Array]:
     """The distinct slices in order of first appearance, each slice's group, and the counts."""
     along = axis.item() if axis is not None and axis.size else 0
     keys = _comparable(x)
     if x.ndim > 1:
         rows = np.moveaxis(keys, along, 0)
-        codes = np.unique(rows.reshape(-1), return_inverse=True, equal_nan=False)[1]
-        codes = codes.reshape(len(rows), math.prod(rows.shape[1:]))
+        codes = _groups(rows.reshape(-1))[1].reshape(len(rows), math.prod(rows.shape[1:]))
         keys = np.unique(codes, return_inverse=True, axis=0)[1].reshape(-1)
-    _, firsts, groups, counts = np.unique(keys, True, True, True, equal_nan=False)
-    order = np.argsort(firsts)
-    renumbered = np.argsort(order).astype(out_idx.numpy)
-    return [x.take(firsts[order], along), renumbered[groups], counts[order].astype(out_idx.numpy)]
+    firsts, groups = _groups(keys)
+    counts = np.bincount(groups)
+    return [x.take(firsts, along), groups.astype(out_idx.numpy), counts.astype(out_idx.numpy)]
 
 
 def _define_unique(name: str, has_axis: bool, has_counts: bool) -> None:

@@ -57,12 +57,23 @@ for _name, _shape, _kernel, _gradient in _SELECTS:
         gradient=_gradient,
     )
 
+
+def _where(x: Array) -> Array:
+    """NumPy finds positions many times faster in a vector than in a matrix."""
+    positions = x.ravel().nonzero()[0]
+    coordinates = np.empty((len(positions), x.ndim), np.int64)
+    for axis in range(x.ndim - 1, 0, -1):
+        positions, coordinates[:, axis] = np.divmod(positions, x.shape[axis])
+    coordinates[:, :1] = positions[:, None]
+    return coordinates
+
+
 define(
     "Where",
     "input: T -> index: int64",
     "T: numbers | bool = bool",
     shape=lambda x: (None, x.rank),
-    kernel=lambda x: np.ascontiguousarray(np.argwhere(x), np.int64),
+    kernel=_where,
     gradient=no_gradient,
 )
 

@@ -16,7 +16,11 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape, format_shape
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.ops import building, rules
-from tensorbrook._src.ops.sparse_indices import check_bounds, entries_and_rank
+from tensorbrook._src.ops.gather import check_indices
+from tensorbrook._src.ops.sparse_indices import entries_and_rank
+
+# In elements. `reduceat` goes down the columns, so runs this long are quicker summed one by one.
+_LONG_RUN = 1024
 
 
 def _cwise_shape(indices: Fact, values: Fact, sparse_shape: Fact, dense: Fact) -> Shape:
@@ -122,22 +126,30 @@ def _segment_shape(data: Fact, indices: Fact, segment_ids: Fact, *num_segments: 
     return data.shape and count and count + data.shape[1:]
 
 
+def _sums_of_runs(rows: Array, starts: Array, ends: Array) -> Array:
+    dtype = rows.dtype if rows.dtype.kind in "iu" else np.dtype(np.float64)
+    if rows.size < _LONG_RUN * len(starts) or not rows.size:
+        return np.add.reduceat(rows, starts, dtype=dtype)
+    runs, wide = zip(starts.tolist(), ends.tolist(), strict=True), rows.astype(dtype, copy=False)
+    return np.array([np.add.reduce(wide[start:end], 0, dtype) for start, end in runs])
+
+
 def _segment_kernel(power: float) -> Callable[..., Array]:
     def kernel(data: Array, indices: Array, segment_ids: Array, *num_segments: Array) -> Array:
-        count = int(num_segments[0]) if num_segments else int(segment_ids.max(initial=-1)) + 1
-        check_bounds(indices[:, None], np.array(data.shape[:1]))
-        steps = np.diff(segment_ids, prepend=-1)
-        if segment_ids.size and (steps[0] <= 0 or steps.min() < 0 or segment_ids[-1] >= count):
+        check_indices(indices, len(data))
+        is_bound = np.ones(len(segment_ids) + 1, bool)
+        is_bound[1:-1] = segment_ids[1:] != segment_ids[:-1]
+        bounds = is_bound.nonzero()[0]
+        starts, ends = bounds[:-1], bounds[1:]
+        ids = segment_ids[starts]
+        count = int(num_segments[0]) if num_segments else int(ids.max(initial=-1)) + 1
+        if not rules.are_below(ids, count) or (ids[1:] < ids[:-1]).any():
             raise ValueError(f"`segment_ids` must be sorted and in [0, {count}): {segment_ids}")
         shape = count, *data.shape[1:]
         require_memory(Fact(shape, dtypes.from_numpy(data.dtype)))
-        starts = np.flatnonzero(steps)
-        accumulator = data.dtype if data.dtype.kind in "iu" else np.float64
-        totals = np.add.reduceat(data[indices], starts, dtype=accumulator)
-        if power:
-            totals = (totals.T / np.diff(starts, append=len(indices)) ** power).T
+        totals = _sums_of_runs(data.take(indices, 0), starts, ends)
         result = np.zeros(shape, data.dtype)
-        result[segment_ids[starts]] = totals
+        result[ids] = (totals.T / (ends - starts) ** power).T if power else totals
         return result
 
     return kernel

@@ -17,9 +17,9 @@ def entries_and_rank(indices: Fact, values: Fact, dense_shape: Fact) -> Dims:
 
 
 def check_bounds(indices: Array, dense_shape: Array) -> None:
-    outside = ((indices < 0) | (indices >= dense_shape)).any(axis=1)
-    if outside.any():
-        entry = outside.argmax()
+    columns = zip(indices.T, dense_shape.tolist(), strict=True)
+    if not all(rules.are_below(column, extent) for column, extent in columns):
+        entry = ((indices < 0) | (indices >= dense_shape)).any(axis=1).argmax()
         raise ValueError(
             f"indices[{entry}] = {indices[entry].tolist()} is out of bounds for shape "
             f"{dense_shape.tolist()}"

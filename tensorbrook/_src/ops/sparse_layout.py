@@ -129,9 +129,12 @@ def _strides(shape: Any) -> Array:
 
 
 def _reshape(indices: Array, old: Array, new: Array) -> list[Array]:
-    shape = resolve_reshape(tuple(old.tolist()), tuple(new.tolist()))
+    before = tuple(old.tolist())
+    shape = resolve_reshape(before, tuple(new.tolist()))
     check_bounds(indices, old)
-    offsets = indices @ _strides(old.tolist())
+    if shape == before:
+        return [indices, old]
+    offsets = indices @ _strides(before)
     extents = np.array(shape, np.int64)
     return [offsets[:, None] // _strides(shape) % extents, extents]
 
@@ -153,7 +156,10 @@ def _fill_rows(indices: Array, values: Array, dense_shape: Array, default: Array
     row_count = int(dense_shape[0])
     require_memory(Fact((row_count,), dtypes.int64))
     check_bounds(indices[:, :1], dense_shape[:1])
-    is_empty = np.bincount(indices[:, 0], minlength=row_count) == 0
+    rows = indices[:, 0]
+    is_empty = np.bincount(rows, minlength=row_count) == 0
+    if not is_empty.any() and not (rows[1:] < rows[:-1]).any():
+        return [indices, values, is_empty, np.arange(len(values))]
     added = np.zeros((is_empty.sum(), len(dense_shape)), np.int64)
     added[:, 0] = np.flatnonzero(is_empty)
     all_indices = np.concatenate([indices, added])

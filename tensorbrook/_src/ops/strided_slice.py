@@ -87,11 +87,6 @@ def _steps(
     return steps + [_range_step(extent, whole) for extent in extents]
 
 
-@functools.lru_cache(maxsize=1024)
-def _resolved(*arguments: Any, **masks: Any) -> Index:
-    return tuple(step.item for step in _steps(*arguments, **masks))
-
-
 def resolve_strided_slice(
     shape: Sequence[int], begin: Any, end: Any, strides: Any, **masks: int
 ) -> Index:
@@ -100,8 +95,8 @@ def resolve_strided_slice(
     It has one item for each axis of `shape`, and None for each new axis. Integers and the starts of
     slices are in range and not negative. A backward slice that reaches the front stops at None.
     """
-    bounds = (tuple(np.asarray(bound).tolist()) for bound in (begin, end, strides))
-    return _resolved(tuple(shape), *bounds, **masks)
+    first, last, step = (tuple(np.asarray(bound).tolist()) for bound in (begin, end, strides))
+    return tuple(each.item for each in _steps(tuple(shape), first, last, step, **masks))
 
 
 def with_masks(rule: Any) -> Any:
@@ -143,11 +138,40 @@ def _strided_slice_shape(masks: dict[str, Any], x: Fact, *bounds: Fact) -> Shape
     values = [bound.value for bound in bounds]
     if any(value is None for value in values):
         return shape
-    return rules.moved_integers(shape, lambda array: _strided_slice(masks, array, *values), [x])
+    return rules.moved_integers(shape, lambda array: _strided_slice(array, *values, **masks), [x])
 
 
-def _strided_slice(masks: dict[str, int], x: Array, *bounds: Any) -> Array:
-    return x[(*resolve_strided_slice(x.shape, *bounds, **masks), ...)]
+@functools.lru_cache(maxsize=1024)
+def _numpy_index(masks: tuple[int, ...], *bounds: int) -> tuple[Any, ...]:
+    """For a slice that its shape rule has passed. `bounds` has all begins, ends and strides."""
+    count, index = len(bounds) // 3, list[Any]()
+    for position in range(count):
+        start, stop, stride = bounds[position::count]
+        open_start, open_stop, is_ellipsis, is_new, is_shrunk = (m >> position & 1 for m in masks)
+        if is_ellipsis or is_new:
+            index.append(... if is_ellipsis else None)
+        elif is_shrunk:
+            index.append(start)
+        else:
+            index.append(slice(None if open_start else start, None if open_stop else stop, stride))
+    # With an ellipsis, NumPy gives an array even for one element.
+    return tuple(index) if ... in index else (*index, ...)
+
+
+def _strided_slice(
+    x: Array,
+    begin: Any,
+    end: Any,
+    strides: Any,
+    *,
+    begin_mask: int,
+    end_mask: int,
+    ellipsis_mask: int,
+    new_axis_mask: int,
+    shrink_axis_mask: int,
+) -> Array:
+    masks = begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask
+    return x[_numpy_index(masks, *begin.tolist(), *end.tolist(), *strides.tolist())]
 
 
 def _strided_slice_gradient(call: Call, grad: Tensor) -> list[Tensor | None]:
@@ -164,7 +188,7 @@ define(
     f"T: type; Index: int16 | int32 | int64; {MASK_ATTRIBUTES}",
     shape=with_masks(_strided_slice_shape),
     constants=["begin", "end", "strides"],
-    kernel=with_masks(_strided_slice),
+    kernel=_strided_slice,
     gradient=_strided_slice_gradient,
 )
 
@@ -180,7 +204,7 @@ def _spread_shape(
 def _spread(masks: dict[str, int], shape: Array, *inputs: Array) -> Array:
     *bounds, dy = inputs
     result = np.full(shape.tolist(), b"" if dy.dtype == object else 0, dy.dtype)
-    _strided_slice(masks, result, *bounds)[...] = dy
+    _strided_slice(result, *bounds, **masks)[...] = dy
     return result
 
 
@@ -209,7 +233,7 @@ def _update_shape(
 def _update(masks: dict[str, int], x: Array, *inputs: Array) -> Array:
     *bounds, value = inputs
     result = x.copy()
-    _strided_slice(masks, result, *bounds)[...] = value
+    _strided_slice(result, *bounds, **masks)[...] = value
     return result
 
 

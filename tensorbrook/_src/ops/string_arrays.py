@@ -26,20 +26,22 @@ def vector(items: Iterable[Any], dtype: Any = object) -> Array:
 
 def map_items(function: Callable[..., Any], *arrays: Array, dtype: Any = object) -> Array:
     """Applies a function to the corresponding items of arrays that broadcast together."""
-    together = np.broadcast_arrays(*arrays)
+    together = arrays if len(arrays) == 1 else np.broadcast_arrays(*arrays)
     results = map(function, *(array.ravel().tolist() for array in together))
     return vector(results, dtype).reshape(together[0].shape)
 
 
 def flatten_rows(rows: Sequence[Sequence[Any]], dtype: Any = object) -> tuple[Array, Array]:
     """The items of all rows, and the offsets at which the rows start and end."""
-    splits = vector(itertools.accumulate(map(len, rows), initial=0), np.int64)
-    return vector(itertools.chain.from_iterable(rows), dtype), splits
+    splits = [0, *itertools.accumulate(map(len, rows))]
+    return np.fromiter(itertools.chain.from_iterable(rows), dtype, splits[-1]), np.array(
+        splits, np.int64
+    )
 
 
 def check_splits(splits: Array, count: int) -> None:
     """Raises unless `splits` cuts `count` values into rows."""
-    if not splits.size or splits[0] != 0 or splits[-1] != count or (np.diff(splits) < 0).any():
+    if not splits.size or splits[0] != 0 or splits[-1] != count or (splits[1:] < splits[:-1]).any():
         raise ValueError(
             f"Row splits must rise from 0 to the number of values, {count}, but are {splits}"
         )
@@ -50,3 +52,12 @@ def rows_of(values: Array, splits: Array) -> list[list[Any]]:
     check_splits(splits, len(values))
     items = values.tolist()
     return [items[start:end] for start, end in itertools.pairwise(splits.tolist())]
+
+
+def equal_to(strings: Array, one: bytes) -> Array:
+    """Which strings equal `one`. Padding is one object many times over, so addresses tell most."""
+    flat = np.ascontiguousarray(strings).reshape(-1)
+    is_equal = np.frombuffer(flat.data, np.uintp) == id(one)
+    others = (~is_equal).nonzero()[0]
+    is_equal[others] = flat[others] == np.array(one, object)
+    return is_equal.reshape(strings.shape)

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from tensorbrook._src.core.facts import Array, Fact
 from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.ops import rules
-from tensorbrook._src.ops.string_arrays import define_string_op, map_items, vector
-from tensorbrook._src.ops.string_hashes import fingerprint64, murmur64, siphash
+from tensorbrook._src.ops.string_arrays import define_string_op, vector
+from tensorbrook._src.ops.string_hashes import Hash, fingerprint64, murmur64, siphash
 
 
-def _buckets(hash_function: Callable[[bytes], int], x: Array, count: int) -> Array:
-    return map_items(lambda text: hash_function(text) % count, x, dtype=np.int64)
+def _buckets(hash_function: Hash, x: Array, count: int) -> Array:
+    return np.asarray(hash_function.of_each(x) % count, np.int64)
 
 
 define_string_op(
@@ -46,7 +45,7 @@ define_string_op(
     "input: string -> output: int64",
     "num_buckets: int >= 1; key: list(int)",
     shape=_strong_shape,
-    kernel=lambda x, *, num_buckets, key: _buckets(lambda text: siphash(text, key), x, num_buckets),
+    kernel=lambda x, *, num_buckets, key: _buckets(siphash(key), x, num_buckets),
 )
 
 
@@ -61,9 +60,9 @@ def _fingerprint_shape(data: Fact, method: Fact) -> Shape:
 def _fingerprint(data: Array, method: Array) -> Array:
     rows = data.reshape(len(data), math.prod(data.shape[1:]))
     if data.dtype == object:
-        rows = map_items(fingerprint64, rows, dtype="<u8")
+        rows = fingerprint64.of_each(rows).astype("<u8")
     if data.dtype != object or rows.shape[1] != 1:
-        rows = vector((fingerprint64(row.tobytes()) for row in rows), "<u8")
+        rows = fingerprint64.of_each(vector(row.tobytes() for row in rows)).astype("<u8")
     return rows.view(np.uint8).reshape(len(data), 8)
 
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 import numpy as np
 
 from tensorbrook._src.core.facts import Array, Fact
@@ -25,18 +23,21 @@ def _split_shape(x: Fact, separator: Fact) -> list[Shape]:
 
 def _as_sparse_matrix(rows: list[list[bytes]]) -> list[Array]:
     tokens, splits = flatten_rows(rows)
-    lengths = np.diff(splits)
-    row_ids = np.repeat(np.arange(len(rows)), lengths)
-    indices = np.stack([row_ids, np.arange(len(tokens)) - splits[row_ids]], axis=1)
-    return [indices, tokens, np.array([len(rows), lengths.max(initial=0)], np.int64)]
+    indices = np.zeros((len(tokens), 2), np.int64)
+    indices[:, 1] = np.arange(len(tokens))
+    if len(rows) > 1:
+        indices[:, 0] = row_ids = np.arange(len(rows)).repeat(splits[1:] - splits[:-1])
+        indices[:, 1] -= splits[row_ids]
+    return [indices, tokens, np.array([len(rows), max(map(len, rows), default=0)], np.int64)]
 
 
 def _split_at_any_byte(x: Array, delimiter: Array, *, skip_empty: bool) -> list[Array]:
-    texts = x.tolist()
-    if not delimiter.item():
-        return _as_sparse_matrix([re.findall(b"(?s).", text) for text in texts])
-    pattern = re.compile(b"[%s]" % re.escape(delimiter.item()))
-    rows = [pattern.split(text) if text else [] for text in texts]
+    texts, delimiters = x.tolist(), delimiter.item()
+    if not delimiters:
+        return _as_sparse_matrix([memoryview(text).cast("c").tolist() for text in texts])
+    first = delimiters[:1]
+    to_first = bytes.maketrans(delimiters, first * len(delimiters))
+    rows = [text.translate(to_first).split(first) if text else [] for text in texts]
     return _as_sparse_matrix([list(filter(None, row)) for row in rows] if skip_empty else rows)
 
 
@@ -84,11 +85,13 @@ def _ngrams(
         return [left] * count + tokens + [right] * count
 
     def ngrams_of(tokens: list[bytes]) -> list[bytes]:
-        ngrams = []
+        ngrams: list[bytes] = []
         for width in ngram_widths:
             # An n-gram never consists of the padding of one side alone.
             items = padded(tokens, width - 1 if pad_width < 0 else min(pad_width, width - 1))
-            ngrams += [glue.join(items[i : i + width]) for i in range(len(items) - width + 1)]
+            if width <= len(items):
+                shifted = [items[i : len(items) - width + 1 + i] for i in range(width)]
+                ngrams += map(glue.join, zip(*shifted, strict=True))
         if tokens and preserve_short_sequences and not ngrams:
             return [glue.join(padded(tokens, pad_width))]
         return ngrams

@@ -122,7 +122,8 @@ class Table(Opaque):
         result = np.full(shape, default, default.dtype).reshape(-1, *self._value_shape)
         with self._lock:
             rows = self._find_rows(self._usable(keys))
-            result[rows >= 0] = self._values[rows[rows >= 0]]
+            found = (rows >= 0).nonzero()[0]
+            result[found] = self._values[rows[found]]
         return result.reshape(shape)
 
     def _store(self, keys: list[Any], values: Array) -> Array:

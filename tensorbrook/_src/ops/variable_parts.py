@@ -29,7 +29,7 @@ def _result_shape(op: Op, *inputs: Fact, **given: Any) -> Shape:
 
 def _run(op: Op, *arrays: Array, **given: Any) -> Any:
     """Another op's kernel, after its checks: only now is the variable's shape sure to be known."""
-    return op.check([from_array(array) for array in arrays], given).kernel(*arrays)
+    return op.check([*map(from_array, arrays)], given).kernel(*arrays)
 
 
 def _shape_of_variable(handle: Tensor) -> Tensor:
@@ -44,8 +44,10 @@ def _gather_shape(resource: Fact, indices: Fact, *, batch_dims: int, dtype: DTyp
 
 
 def _gather(cell: VariableCell, indices: Array, *, batch_dims: int) -> Any:
-    axis = np.array(batch_dims, np.int32)
-    return _run(ops.GatherV2, cell.read(), indices, axis, batch_dims=batch_dims)
+    params, axis = cell.read(), np.array(batch_dims, np.int32)
+    if params.shape == cell.handle_data.shape:  # The shape rule has seen that.
+        return gather.take(params, indices, axis, batch_dims=batch_dims)
+    return _run(ops.GatherV2, params, indices, axis, batch_dims=batch_dims)
 
 
 def _expand_gather(resource: Tensor, indices: Tensor, *, batch_dims: int, dtype: DType) -> Tensor:

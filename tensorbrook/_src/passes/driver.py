@@ -66,8 +66,10 @@ class RewritingGraph(Graph):
         return graph
 
     def constant(self, value: Array, dtype: DType) -> SymbolicTensor:
-        by_value = value.size <= _SMALL_CONSTANT and not value.dtype.hasobject
-        key = dtype.code, value.shape, value.tobytes() if by_value else id(value)
+        identity: Hashable = id(value)
+        if value.size <= _SMALL_CONSTANT and not dtype.is_opaque:
+            identity = tuple(value.flat) if value.dtype.hasobject else value.tobytes()
+        key = dtype.code, value.shape, identity
         if key not in self._seen:
             self._seen[key] = super().constant(value, dtype)
         return self._seen[key]  # type: ignore[no-any-return]

@@ -64,6 +64,13 @@ def drop_unchanged_shape(node: Node) -> Replacement:
     return node.inputs[:1] if fixed and _keeps_shape(node, node.inputs[0]) else None
 
 
+@rewrite("StridedSlice", option="shape_optimization")
+def drop_empty_subscript(node: Node) -> Replacement:
+    """Indexing a ragged tensor leaves `x[()]` behind."""
+    is_empty = all(bound.fact.shape == (0,) for bound in node.inputs[1:])
+    return node.inputs[:1] if is_empty else None
+
+
 @rewrite("Cast")
 def drop_cast_to_same_dtype(node: Node) -> Replacement:
     return node.inputs if node.inputs[0].dtype is node.outputs[0].dtype else None
@@ -106,6 +113,7 @@ SIMPLIFICATIONS = (
     drop_identity,
     strip_debugging,
     drop_unchanged_shape,
+    drop_empty_subscript,
     drop_cast_to_same_dtype,
     drop_neutral_operand,
     cancel_negations,

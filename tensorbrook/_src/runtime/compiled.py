@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 from tensorbrook._src.compiler.plan import Plan
 from tensorbrook._src.core import dtypes
 from tensorbrook._src.core.facts import Array
+from tensorbrook._src.core.op import Effect
+from tensorbrook._src.core.shapes import element_count
 from tensorbrook._src.graph.graph import Callee, Graph, Node
 from tensorbrook._src.graph.replay import extract
 from tensorbrook._src.runtime.interpreter import Interpreter, Task, is_computed, node_task, picker
@@ -18,11 +20,24 @@ from tensorbrook._src.runtime.partition import Part, Tier, obstacle, partition
 
 # Fewer nodes than this are not worth a function of their own.
 _SMALLEST_DEFERRED = 3
+_FEW_NODES, _FEW_ELEMENTS = 8, 64
 
 
 def _op_count(node: Node) -> int:
     inner = (each for block in node.callees() for each in block.graph.nodes if is_computed(each))
     return 1 + sum(map(_op_count, inner))
+
+
+def _is_index_arithmetic(part: Part) -> bool:
+    """Whether a part is a few ops on indices and shapes, which cost less than calling it would."""
+    tensors = [*part.inputs, *(tensor for node in part.nodes for tensor in node.outputs)]
+    return (
+        part.tier is not Tier.INTERPRETED
+        and len(part.nodes) <= _FEW_NODES
+        and all(node.effect is Effect.NONE and not node.callees() for node in part.nodes)
+        and all(tensor.dtype.is_integer or tensor.dtype.is_bool for tensor in tensors)
+        and all((element_count(tensor.fact.shape) or 0) <= _FEW_ELEMENTS for tensor in tensors)
+    )
 
 
 def _kernel_lines(plan: Plan, indent: str) -> Iterator[str]:
@@ -61,15 +76,18 @@ class Compiled:
         tasks: list[Task] = []
         graph = program.graph
         used = {id(t) for node in graph.nodes for t in node.inputs} | set(map(id, graph.outputs))
+        is_mixed = any(part.tier is Tier.INTERPRETED for part, _ in program.parts)
         for part, plans in program.parts:
-            if part.tier is Tier.NATIVE:
+            is_slight = is_mixed and _is_index_arithmetic(part)
+            tier = Tier.INTERPRETED if is_slight else part.tier
+            if tier is Tier.NATIVE:
                 computed = any(t.dtype is dtypes.resource and t.op.inputs for t in part.inputs)
                 segment = NativeSegment(*part[1:], plans, arenas, may_alias or computed)
                 if segment.plan.steps:
                     tasks.append(Task(segment, part.inputs, part.outputs))
                     self._report_segment(segment, sum(map(_op_count, part.nodes)))
                     continue
-            elif part.tier is Tier.DEFERRED and defer and len(part.nodes) >= _SMALLEST_DEFERRED:
+            elif tier is Tier.DEFERRED and defer and len(part.nodes) >= _SMALLEST_DEFERRED:
                 callee = defer(extract(*part[1:], graph.name))
                 tasks.append(Task(lambda *v, run=callee.run: run(v), part.inputs, part.outputs))
                 self._report.append(
@@ -84,7 +102,9 @@ class Compiled:
                     self._report.append(f"deferred: {node.type} ({obstacle(node)})")
                 else:
                     tasks.append(node_task(node))
-                    reasons[node.type, obstacle(node)] += 1
+                    reasons[
+                        node.type, "too little to be worth a call" if is_slight else obstacle(node)
+                    ] += 1
             for (name, reason), count in reasons.items():
                 times = f" x{count}" * (count > 1)
                 self._report.append(f"interpreted: {name}{times} ({reason or 'only a view'})")

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tensorbrook._src.core import dispatch, profiling, shapes
+from tensorbrook._src.core import dispatch, dtypes, profiling, shapes
 from tensorbrook._src.core.context import quiet
 from tensorbrook._src.core.op import fits_in_memory
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import EagerTensor
 from tensorbrook._src.graph.graph import Graph, Node, SymbolicTensor
+
+_CHECKS_KEPT = 128  # For each node.
+_SHAPE, _HANDLE_DATA = operator.attrgetter("shape"), operator.attrgetter("handle_data")
 
 
 class Task(NamedTuple):
@@ -25,34 +28,61 @@ class Task(NamedTuple):
     node: Node | None = None
 
 
-def _was_checked_when_traced(node: Node) -> bool:
-    """Whether the shape rule has already seen all that it would see at run time."""
-    mask = node.definition.constant_mask(node.attrs)
-    for tensor, is_constant in zip(node.inputs, mask, strict=True):
-        fact = tensor.fact
-        if not shapes.is_static(fact.shape) or (is_constant and fact.value is None):
-            return False
-        if fact.dtype.name == "resource" and not (
-            fact.handle and shapes.is_static(fact.handle.shape)
-        ):
-            return False
-    return all(fits_in_memory(tensor.fact) for tensor in node.outputs)
+def _view_of(tensor: SymbolicTensor, is_constant: bool) -> Callable[[Any], Hashable] | None:
+    """Gives what a shape rule sees of an input; None if it saw all that when the op was traced."""
+    fact = tensor.fact
+    if is_constant and fact.value is None:
+        if fact.dtype.numpy.hasobject:
+            return lambda value: (value.shape, *value.flat)
+        return lambda value: (value.shape, value.tobytes())
+    if fact.dtype is dtypes.resource:
+        return None if fact.handle and shapes.is_static(fact.handle.shape) else _HANDLE_DATA
+    return None if shapes.is_static(fact.shape) else _SHAPE
+
+
+def _may_fail_later(node: Node) -> bool:
+    """Whether inputs of the traced shapes could still break the shape rule."""
+    op = node.definition
+    if op.name in ("Shape", "Rank", "Size"):
+        return False
+    return not op.elementwise or sum(tensor.fact.shape != () for tensor in node.inputs) > 1
 
 
 def node_task(node: Node, recheck: bool = False) -> Task:
     """With `recheck`, the inputs' static shapes are not taken on trust."""
     op, attrs = node.definition, node.attrs
     kernel = op.bind_kernel(attrs)
-    if not op.is_memoized or (not recheck and _was_checked_when_traced(node)):
+    if not op.is_memoized:
         return Task(kernel, node.inputs, node.outputs, node)
-    dtypes = [tensor.dtype for tensor in node.inputs]
+    input_dtypes = [tensor.dtype for tensor in node.inputs]
     public = {name: value for name, value in attrs.items() if not name.startswith("_")}
 
     def check_and_run(*values: Any) -> Any:
-        op.check(list(map(EagerTensor, values, dtypes)), public)
+        op.check(list(map(EagerTensor, values, input_dtypes)), public)
         return kernel(*values)
 
-    return Task(check_and_run, node.inputs, node.outputs, node)
+    if recheck or not all(fits_in_memory(tensor.fact) for tensor in node.outputs):
+        return Task(check_and_run, node.inputs, node.outputs, node)
+    views = enumerate(map(_view_of, node.inputs, op.constant_mask(attrs)))
+    varying = [(position, view) for position, view in views if view is not None]
+    if not varying or not _may_fail_later(node):
+        return Task(kernel, node.inputs, node.outputs, node)
+    passed: set[Hashable] = set()
+    (first, first_view), *others = varying
+
+    def check_once_and_run(*values: Any) -> Any:
+        key = first_view(values[first])
+        for position, view in others:
+            key = key, view(values[position])
+        if key in passed:
+            return kernel(*values)
+        result = check_and_run(*values)
+        if len(passed) >= _CHECKS_KEPT:
+            passed.clear()
+        passed.add(key)
+        return result
+
+    return Task(check_once_and_run, node.inputs, node.outputs, node)
 
 
 def picker(slots: Sequence[int]) -> Callable[[Sequence[Any]], Sequence[Any]]:
