@@ -187,11 +187,6 @@ if TYPE_CHECKING:
         clip_by_norm as clip_by_norm,
         clip_by_value as clip_by_value,
     )
-    from tensorbrook._src.library.convolution import (
-        conv as conv,
-        conv2d_backprop_filter_v2 as conv2d_backprop_filter_v2,
-        conv2d_backprop_input_v2 as conv2d_backprop_input_v2,
-    )
     from tensorbrook._src.library.creation import (
         constant as constant,
         convert_to_tensor as convert_to_tensor,
@@ -238,6 +233,7 @@ if TYPE_CHECKING:
         no_op as no_op,
         tuple as tuple,
     )
+    from tensorbrook._src.library.flow.vectorize import vectorized_map as vectorized_map
     from tensorbrook._src.library.inspection import (
         get_static_value as get_static_value,
         is_symbolic_tensor as is_symbolic_tensor,
@@ -320,6 +316,11 @@ if TYPE_CHECKING:
         reduce_prod as reduce_prod,
         reduce_sum as reduce_sum,
     )
+    from tensorbrook._src.library.nn.convolution_ops import (
+        conv as conv,
+        conv2d_backprop_filter_v2 as conv2d_backprop_filter_v2,
+        conv2d_backprop_input_v2 as conv2d_backprop_input_v2,
+    )
     from tensorbrook._src.library.printing import (
         get_logger as get_logger,
         print as print,
@@ -351,7 +352,6 @@ if TYPE_CHECKING:
         as_string as as_string,
         fingerprint as fingerprint,
     )
-    from tensorbrook._src.library.vectorize import vectorized_map as vectorized_map
     from tensorbrook._src.saving.graphs.importing import import_graph_def as import_graph_def
     from tensorbrook._src.state.creation import (
         VariableAggregation as VariableAggregation,

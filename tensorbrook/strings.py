@@ -7,6 +7,7 @@ from tensorbrook._src.exports import lazy_exports
 if TYPE_CHECKING:
     from tensorbrook._src.library.strings.elementwise import (
         as_string as as_string,
+        format as format,
         join as join,
         length as length,
         lower as lower,
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
         unsorted_segment_join as unsorted_segment_join,
         upper as upper,
     )
-    from tensorbrook._src.library.strings.joining import format as format
     from tensorbrook._src.library.strings.sequences import (
         bytes_split as bytes_split,
         ngrams as ngrams,

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     )
     from tensorbrook._src.library.flow.optional import Optional as Optional
     from tensorbrook._src.library.ragged.row_partition import RowPartition as RowPartition
+    from tensorbrook._src.library.ragged.shape import DynamicRaggedShape as DynamicRaggedShape
     from tensorbrook.experimental import dlpack as dlpack, numpy as numpy
 
 __getattr__, __dir__ = lazy_exports(

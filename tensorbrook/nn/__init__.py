@@ -8,12 +8,6 @@ if TYPE_CHECKING:
     from tensorbrook._src.library.arrays.blocks import (
         space_to_batch as space_to_batch,
     )
-    from tensorbrook._src.library.candidate_sampling import (
-        all_candidate_sampler as all_candidate_sampler,
-        compute_accidental_hits as compute_accidental_hits,
-        fixed_unigram_candidate_sampler as fixed_unigram_candidate_sampler,
-        learned_unigram_candidate_sampler as learned_unigram_candidate_sampler,
-    )
     from tensorbrook._src.library.math.elementwise import (
         sigmoid as sigmoid,
         tanh as tanh,
@@ -120,6 +114,12 @@ if TYPE_CHECKING:
     from tensorbrook._src.library.nn.sampled_losses import (
         nce_loss as nce_loss,
         sampled_softmax_loss as sampled_softmax_loss,
+    )
+    from tensorbrook._src.library.random.candidate_sampling import (
+        all_candidate_sampler as all_candidate_sampler,
+        compute_accidental_hits as compute_accidental_hits,
+        fixed_unigram_candidate_sampler as fixed_unigram_candidate_sampler,
+        learned_unigram_candidate_sampler as learned_unigram_candidate_sampler,
     )
     from tensorbrook.nn import experimental as experimental
 

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 from tensorbrook._src.exports import lazy_exports
 
 if TYPE_CHECKING:
-    from tensorbrook._src.library.candidate_sampling import (
+    from tensorbrook._src.library.random.arguments import Algorithm as Algorithm
+    from tensorbrook._src.library.random.candidate_sampling import (
         all_candidate_sampler as all_candidate_sampler,
         fixed_unigram_candidate_sampler as fixed_unigram_candidate_sampler,
         learned_unigram_candidate_sampler as learned_unigram_candidate_sampler,
         log_uniform_candidate_sampler as log_uniform_candidate_sampler,
         uniform_candidate_sampler as uniform_candidate_sampler,
     )
-    from tensorbrook._src.library.random.arguments import Algorithm as Algorithm
     from tensorbrook._src.library.random.generator import (
         Generator as Generator,
         create_rng_state as create_rng_state,

@@ -6,11 +6,11 @@ from tensorbrook._src.exports import lazy_exports
 
 if TYPE_CHECKING:
     import tensorbrook._src.formats.protos.messages as _messages
-    from tensorbrook._src.distribute.cluster.spec import ClusterSpec as ClusterSpec
-    from tensorbrook._src.library.training.coordinator import Coordinator as Coordinator
-    from tensorbrook._src.library.training.moving_average import (
+    from tensorbrook._src.compat.v1.moving_averages import (
         ExponentialMovingAverage as ExponentialMovingAverage,
     )
+    from tensorbrook._src.distribute.cluster.spec import ClusterSpec as ClusterSpec
+    from tensorbrook._src.library.coordinator import Coordinator as Coordinator
     from tensorbrook._src.saving.checkpoints.checkpoint import Checkpoint as Checkpoint
     from tensorbrook._src.saving.checkpoints.manager import CheckpointManager as CheckpointManager
     from tensorbrook._src.saving.checkpoints.options import CheckpointOptions as CheckpointOptions

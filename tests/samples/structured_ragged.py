@@ -168,6 +168,8 @@ ELEMENTWISE = [
 ]
 
 REDUCING = [
+    sample(on("reduce_logsumexp"), NARROW, axis=1),
+    sample(on("nn.moments"), NARROW, axes=[1]),
     *[sample(on("reduce_sum"), DEEP, axis) for axis in [None, 0, 1, -1, [0, 2], []]],
     *[sample(on("reduce_sum"), PAIRS, axis, keepdims=True) for axis in [0, 1, 2]],
     sample(on("reduce_sum"), NARROW, keepdims=True),

@@ -159,3 +159,14 @@ def test_a_row_partition_gives_every_encoding(real_tf, factory, arguments):
     assert (ours.static_nrows, ours.is_uniform()) == (theirs.static_nrows, theirs.is_uniform())
     passed = tf.function(lambda partition: partition.with_dtype(tf.int32))(ours)
     assert (passed.dtype, passed.is_uniform()) == (tf.int32, ours.is_uniform())
+
+
+@pytest.mark.parametrize("lengths", [[], [3], [2, 3], [2, (1, 2), 3], [2, (1, 2), (1, 0, 2)]])
+def test_ragged_shapes_are_as_in_tensorflow(lengths, real_tf):
+    def describe(tf):
+        shape = tf.experimental.DynamicRaggedShape.from_lengths(lengths)
+        broadcast = tf.broadcast_dynamic_shape(shape, tf.constant([1], tf.int64))
+        parts = [shape, *(shape[:stop] for stop in range(1, len(lengths))), broadcast]
+        return [(part.static_lengths(), part.num_row_partitions, part.rank) for part in parts]
+
+    assert describe(tf) == describe(real_tf)

@@ -267,3 +267,22 @@ def test_a_graph_does_not_inherit_the_eager_seed(both, agree):
     agree(lambda v1, session: session.run(v1.random_uniform([3], seed=1)))
     for v1 in both:
         v1.set_random_seed(None)
+
+
+def test_functions_without_a_result_give_an_operation_to_run(agree):
+    def program(v1, session):
+        x = v1.placeholder("float32", [None])
+        table = v1.lookup.experimental.MutableHashTable("string", "float32", -1)
+        known = [v1.assert_equal(1, 1), v1.assert_rank(x, 1), v1.assert_integer(1)]
+        session.run([*known, v1.assert_positive(x), table.insert(["a"], x)], {x: [2]})
+        return session.run(table.lookup(v1.constant(["a", "b"])))
+
+    agree(program)
+
+
+def test_print_stops_after_its_first_runs(capsys):
+    v1 = tensorbrook.compat.v1
+    with v1.Graph().as_default(), v1.Session() as session:
+        shown = v1.Print(7, [1], "seen", first_n=2)
+        assert [session.run(shown) for _ in range(3)] == [7, 7, 7]
+    assert capsys.readouterr().err.count("seen") == 2

@@ -19,7 +19,7 @@ from tensorbrook._src.data import blocks
 from tensorbrook._src.data.blocks import Block, Column
 from tensorbrook._src.graph.graph import Graph
 from tensorbrook._src.graph.replay import replay
-from tensorbrook._src.library.vectorize import vectorized_map
+from tensorbrook._src.library.flow.vectorize import vectorized_map
 from tensorbrook._src.passes.driver import rebuild
 from tensorbrook._src.passes.simplify import SIMPLIFICATIONS
 from tensorbrook._src.runtime.graph_function import GraphFunction

@@ -11,7 +11,7 @@ from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.indexed_slices import IndexedSlices
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor, dims
-from tensorbrook._src.library.nn.axes import all_axes
+from tensorbrook._src.library.math.reductions import reduction_axes
 from tensorbrook._src.ops import building
 
 
@@ -52,7 +52,7 @@ def clip_by_value(t: Any, clip_value_min: Any, clip_value_max: Any, name: str | 
 def clip_by_norm(t: Any, clip_norm: Any, axes: Any = None, name: str | None = None) -> Any:
     """`t`, scaled down where its L2 norm over `axes` (all by default) is above `clip_norm`."""
     values = _values(t)
-    squares = ops.Sum(values * values, all_axes(values) if axes is None else axes, keep_dims=True)
+    squares = ops.Sum(values * values, reduction_axes(values, axes), keep_dims=True)
     # The root of zero has an infinite slope, which would make the gradient NaN.
     positive = squares > 0
     norm = ops.SelectV2(positive, ops.Sqrt(ops.SelectV2(positive, squares, 1)), squares)

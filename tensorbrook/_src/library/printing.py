@@ -14,6 +14,7 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.sparse_tensor import SparseTensor
 from tensorbrook._src.core.tensor import Tensor, rank_of
 from tensorbrook._src.library.inspection import is_tensor
+from tensorbrook._src.library.strings.elementwise import format
 from tensorbrook._src.ops.printing import FILE_PREFIX, LOGGER_NAME
 
 # Stands for a tensor in a template. It is a private-use character, which text does not hold.
@@ -79,34 +80,12 @@ def print(*inputs: Any, **kwargs: Any) -> None:
         pieces.append(shown if isinstance(shown, str) else pprint.pformat(shown))
     template, tensors = _in_order_shown(sep.join(pieces), found)
     summarize = -1 if summarize is None else summarize
-    if not all(isinstance(tensor, Tensor) for tensor in tensors):
-        # It knows ragged tensors, and builds on this module.
-        from tensorbrook._src.library.strings import joining
-
-        text = joining.format(template, tensors, _MARK, summarize)
-    elif template == _MARK and tensors[0].dtype is dtypes.string and rank_of(tensors[0]) == 0:
-        text = tensors[0]
+    first = tensors[0] if template == _MARK else None
+    if isinstance(first, Tensor) and first.dtype is dtypes.string and rank_of(first) == 0:
+        text = first
     else:
         text = format(template, tensors, _MARK, summarize)
     ops.PrintV2.many(text, output_stream=stream, end=end)
-
-
-@api
-def format(
-    template: str,
-    inputs: Any,
-    placeholder: str = "{}",
-    summarize: int = 3,
-    name: str | None = None,
-) -> Tensor:
-    """`template` with a summary of the next of `inputs` in place of each `placeholder`."""
-    values = inputs if isinstance(inputs, list | tuple) else [inputs]
-    if template.count(placeholder) != len(values):
-        raise ValueError(
-            f"The template holds {placeholder!r} {template.count(placeholder)} times, but there "
-            f"are {len(values)} inputs."
-        )
-    return ops.StringFormat(values, template=template, placeholder=placeholder, summarize=summarize)
 
 
 @api

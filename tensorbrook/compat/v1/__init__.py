@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
     # isort: split
     import tensorbrook as v2
-    import tensorbrook._src.compat.v1.control as _control
+    import tensorbrook._src.compat.v1.debugging as _debugging
     import tensorbrook._src.compat.v1.flags as _flags
     import tensorbrook._src.compat.v1.initializers as _initializers
     import tensorbrook._src.compat.v1.structured as _structured
@@ -84,6 +84,17 @@ if TYPE_CHECKING:
         trainable_variables as trainable_variables,
     )
     from tensorbrook._src.compat.v1.control import (
+        case as case,
+        colocate_with as colocate_with,
+        cond as cond,
+        device as device,
+        gradients as gradients,
+        hessians as hessians,
+        py_func as py_func,
+        tuple as tuple,
+        while_loop as while_loop,
+    )
+    from tensorbrook._src.compat.v1.debugging import (
         Print as Print,
         assert_equal as assert_equal,
         assert_greater as assert_greater,
@@ -100,15 +111,6 @@ if TYPE_CHECKING:
         assert_rank_at_least as assert_rank_at_least,
         assert_rank_in as assert_rank_in,
         assert_scalar as assert_scalar,
-        case as case,
-        colocate_with as colocate_with,
-        cond as cond,
-        device as device,
-        gradients as gradients,
-        hessians as hessians,
-        py_func as py_func,
-        tuple as tuple,
-        while_loop as while_loop,
     )
     from tensorbrook._src.compat.v1.image import extract_image_patches as extract_image_patches
     from tensorbrook._src.compat.v1.parsing import (
@@ -416,7 +418,7 @@ if TYPE_CHECKING:
     unsorted_segment_sqrt_n = v2.math.unsorted_segment_sqrt_n
     unsorted_segment_sum = v2.math.unsorted_segment_sum
     variance_scaling_initializer = _initializers.VarianceScaling
-    verify_tensor_all_finite = _control.assert_all_finite
+    verify_tensor_all_finite = _debugging.assert_all_finite
     where_v2 = v2.where
     write_file = v2.io.write_file
     zeros_initializer = _initializers.Zeros

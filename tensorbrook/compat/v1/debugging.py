@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
     # isort: split
     import tensorbrook as v2
-    from tensorbrook._src.compat.v1.control import (
+    from tensorbrook._src.compat.v1.debugging import (
         assert_all_finite as assert_all_finite,
         assert_equal as assert_equal,
         assert_greater as assert_greater,

@@ -9,6 +9,13 @@ if TYPE_CHECKING:
 
     # isort: split
     import tensorbrook as v2
+    from tensorbrook._src.compat.v1.embeddings import (
+        embedding_lookup as embedding_lookup,
+        embedding_lookup_sparse as embedding_lookup_sparse,
+        nce_loss as nce_loss,
+        safe_embedding_lookup_sparse as safe_embedding_lookup_sparse,
+        sampled_softmax_loss as sampled_softmax_loss,
+    )
     from tensorbrook._src.compat.v1.nn import (
         avg_pool as avg_pool,
         batch_norm_with_global_normalization as batch_norm_with_global_normalization,
@@ -28,8 +35,6 @@ if TYPE_CHECKING:
         depthwise_conv2d_native as depthwise_conv2d_native,
         dilation2d as dilation2d,
         dropout as dropout,
-        embedding_lookup as embedding_lookup,
-        embedding_lookup_sparse as embedding_lookup_sparse,
         erosion2d as erosion2d,
         fractional_avg_pool as fractional_avg_pool,
         fractional_max_pool as fractional_max_pool,
@@ -37,11 +42,8 @@ if TYPE_CHECKING:
         max_pool as max_pool,
         max_pool_with_argmax as max_pool_with_argmax,
         moments as moments,
-        nce_loss as nce_loss,
         pool as pool,
         relu_layer as relu_layer,
-        safe_embedding_lookup_sparse as safe_embedding_lookup_sparse,
-        sampled_softmax_loss as sampled_softmax_loss,
         separable_conv2d as separable_conv2d,
         softmax_cross_entropy_with_logits as softmax_cross_entropy_with_logits,
         softmax_cross_entropy_with_logits_v2 as softmax_cross_entropy_with_logits_v2,

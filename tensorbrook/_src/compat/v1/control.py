@@ -1,24 +1,22 @@
-"""TensorFlow 1's spellings of control flow, gradients, assertions and calls to Python."""
+"""TensorFlow 1's spellings of control flow, gradients and calls to Python."""
 
 from __future__ import annotations
 
+import builtins
 import contextlib
-from collections.abc import Callable, Sequence
 from typing import Any
 
 from tensorbrook._src.autodiff.operands import UnconnectedGradients
 from tensorbrook._src.compat.v1.respelling import either, respelled
 from tensorbrook._src.core import nest
-from tensorbrook._src.core.api import api
 from tensorbrook._src.core.conversion import convert
-from tensorbrook._src.core.registry import ops
-from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.devices import placement
 from tensorbrook._src.graph.graph import Node, current_graph
-from tensorbrook._src.library import printing, python_functions
-from tensorbrook._src.library.debugging import assertions, structure
+from tensorbrook._src.library import python_functions
 from tensorbrook._src.library.differentiation import symbolic
 from tensorbrook._src.library.flow import branches, loops, scopes
+
+_SEQUENCES = list, builtins.tuple
 
 device = respelled(
     placement.device, "device_name_or_function", device_name_or_function="device_name"
@@ -71,7 +69,7 @@ def cond(
     def branch(function: Any, side: bool) -> Any:
         def run() -> Any:
             result = function()
-            if not strict and isinstance(result, Sequence) and type(result) in _SEQUENCES:
+            if not strict and type(result) in _SEQUENCES:
                 result = result[0] if len(result) == 1 else result
             # An operation has no value, but the caller needs something to run.
             return nest.map_structure(lambda x: convert(side) if isinstance(x, Node) else x, result)
@@ -83,9 +81,6 @@ def cond(
         either("fn2", fn2, "false_fn", false_fn),
     )
     return branches.cond(pred, branch(on_true, True), branch(on_false, False), name)
-
-
-_SEQUENCES = list, type(())
 
 
 def case(
@@ -120,65 +115,3 @@ def while_loop(
     results = loops.while_loop(cond, body, loop_vars, *options, name)
     is_single = type(results) in _SEQUENCES and len(results) == 1
     return results[0] if is_single and not return_same_structure else results
-
-
-@api
-def Print(
-    input_: Any,
-    data: Sequence[Any],
-    message: str | None = None,
-    first_n: int | None = None,
-    summarize: int | None = None,
-    name: str | None = None,
-) -> Tensor:
-    """`input_`, whose computation prints `data` to standard error."""
-    if first_n is not None and first_n >= 0:
-        raise NotImplementedError("Print prints every time: `first_n` is not supported.")
-    shown = [message] * bool(message) + list(data)
-    printed = printing.print(*shown, summarize=3 if summarize is None else summarize)
-    with scopes.control_dependencies([printed]):
-        return ops.Identity(input_)
-
-
-def _assertion(target: Callable[..., Any], operands: str) -> Callable[..., Any]:
-    def check(data: Any = None, summarize: Any = None, message: Any = None, **given: Any) -> Any:
-        if data is not None:
-            shown = [convert(item) for item in [message] * (message is not None) + list(data)]
-            message = ops.StringFormat(
-                shown, template=" ".join(["%s"] * len(shown)), summarize=summarize
-            )
-        if target.__module__ == assertions.__name__:
-            given["summarize"] = summarize
-        return target(message=message, **given)
-
-    check.__doc__ = target.__doc__
-    parameters = f"{operands}, data=None, summarize=None, message=None, name=None"
-    return respelled(check, parameters)
-
-
-assert_equal = _assertion(assertions.assert_equal, "x, y")
-assert_none_equal = _assertion(assertions.assert_none_equal, "x, y")
-assert_greater = _assertion(assertions.assert_greater, "x, y")
-assert_greater_equal = _assertion(assertions.assert_greater_equal, "x, y")
-assert_less = _assertion(assertions.assert_less, "x, y")
-assert_less_equal = _assertion(assertions.assert_less_equal, "x, y")
-assert_near = _assertion(assertions.assert_near, "x, y, rtol=None, atol=None")
-assert_negative = _assertion(assertions.assert_negative, "x")
-assert_non_negative = _assertion(assertions.assert_non_negative, "x")
-assert_non_positive = _assertion(assertions.assert_non_positive, "x")
-assert_positive = _assertion(assertions.assert_positive, "x")
-assert_rank = _assertion(structure.assert_rank, "x, rank")
-assert_rank_at_least = _assertion(structure.assert_rank_at_least, "x, rank")
-assert_rank_in = _assertion(structure.assert_rank_in, "x, ranks")
-assert_all_finite = respelled(
-    assertions.assert_all_finite,
-    "t=None, msg=None, name=None, x=None, message=None",
-    t="x",
-    msg="message",
-)
-
-
-def assert_scalar(tensor: Any, name: str | None = None, message: Any = None) -> Tensor:
-    """`tensor`, which must be a scalar."""
-    structure.assert_scalar(tensor := convert(tensor), message, name)
-    return tensor  # type: ignore[no-any-return]

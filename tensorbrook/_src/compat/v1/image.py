@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 from tensorbrook._src.compat.v1.respelling import respelled
-from tensorbrook._src.core import dtypes
 from tensorbrook._src.core.api import api
-from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.registry import ops
-from tensorbrook._src.core.tensor import Tensor, rank_of
+from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.library.image import boxes as box_functions, geometry
 from tensorbrook._src.library.image.checks import on_batch
 from tensorbrook._src.library.raw_ops import raw_op
-from tensorbrook._src.ops.building import cast
 
 
 class ResizeMethod:
@@ -35,10 +33,6 @@ def _resizer(op_name: str) -> Callable[..., Any]:
 resize_bilinear, resize_nearest_neighbor, resize_bicubic, resize_area = map(_resizer, _RESIZE_OPS)
 
 
-def _float_size(images: Tensor) -> Tensor:
-    return cast(ops.Shape(images)[-3:-1], dtypes.float32)
-
-
 @api
 def resize(
     images: Any,
@@ -49,17 +43,12 @@ def resize(
     name: str | None = None,
 ) -> Tensor:
     """Resamples each image to a height and width. One that has them already stays as it is."""
-    images, size = convert(images), convert(size, dtypes.int32)
-    if rank_of(images) not in (3, 4):
-        raise ValueError(f"`images` must have 3 or 4 dimensions, but has shape {images.shape}.")
+    images, size = geometry.resize_arguments(images, size, preserve_aspect_ratio)
     if method not in (*_METHOD_NAMES, *range(4)):
         raise ValueError(f"{method!r} is not a ResizeMethod.")
     op = getattr(
         ops, _RESIZE_OPS[_METHOD_NAMES.index(method) if isinstance(method, str) else method]
     )
-    if preserve_aspect_ratio:
-        have = _float_size(images)
-        size = cast(ops.Round(have * ops.Min(cast(size, dtypes.float32) / have, 0)), dtypes.int32)
     if size._fact.value is not None and images.shape[-3:-1] == size._fact.value.tolist():
         return images  # type: ignore[no-any-return]
     return on_batch(lambda batch: op(batch, size, align_corners=align_corners), images)
@@ -74,14 +63,8 @@ def resize_image_with_pad(
     align_corners: bool = False,
 ) -> Tensor:
     """Resizes each image to fit a size without distortion, and pads it with zeros to fill that."""
-    image = convert(image)
-    have, want = _float_size(image), cast(convert([target_height, target_width]), dtypes.float32)
-    fitted = have / ops.Max(have / want, 0)
-    offsets = ops.Maximum(cast((want - fitted) / 2, dtypes.int32), 0)
-    resized = resize(image, cast(fitted, dtypes.int32), method, align_corners)
-    return geometry.pad_to_bounding_box(
-        resized, offsets[0], offsets[1], target_height, target_width
-    )
+    resize_batch = functools.partial(resize, method=method, align_corners=align_corners)
+    return geometry.letterboxed(image, target_height, target_width, resize_batch)
 
 
 crop_and_resize = respelled(

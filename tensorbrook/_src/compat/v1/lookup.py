@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tensorbrook._src.compat.v1.collections import GraphKeys
-from tensorbrook._src.compat.v1.variables import add_operation, holding_graph, lifted_to
+from tensorbrook._src.compat.v1.graph_building import add_operation, holding_graph, lifted_to
 from tensorbrook._src.core import context
 from tensorbrook._src.core.op import Op
 from tensorbrook._src.core.tensor import Tensor

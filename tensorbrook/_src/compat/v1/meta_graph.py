@@ -7,9 +7,10 @@ from typing import Any
 
 from tensorbrook._src.compat.text import as_bytes
 from tensorbrook._src.compat.v1.collections import GraphKeys
+from tensorbrook._src.compat.v1.graph_building import scoped_name
 from tensorbrook._src.compat.v1.meta_graph_export import VARIABLE_KEYS
 from tensorbrook._src.compat.v1.saver import Saver
-from tensorbrook._src.compat.v1.variables import VariableV1, scoped_name, variables_by_node
+from tensorbrook._src.compat.v1.variables import VariableV1, variables_by_node
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.formats import gfile
 from tensorbrook._src.formats.protos import parsing

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from typing import Any
 
 from tensorbrook._src.compat.v1.collections import GraphKeys, add_to_collections
+from tensorbrook._src.compat.v1.graph_building import holding_graph
 from tensorbrook._src.compat.v1.respelling import respelled
 from tensorbrook._src.compat.v1.variable_scope import variable_scope
-from tensorbrook._src.compat.v1.variables import VariableV1, holding_graph
+from tensorbrook._src.compat.v1.variables import VariableV1
 from tensorbrook._src.core import dtypes
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.registry import ops

@@ -12,7 +12,7 @@ from tensorbrook._src.compat.v1.hooks import SessionRunArgs, SessionRunContext, 
 from tensorbrook._src.compat.v1.saved_model import main_op
 from tensorbrook._src.compat.v1.saver import Saver
 from tensorbrook._src.core import errors
-from tensorbrook._src.library.training.coordinator import Coordinator
+from tensorbrook._src.library.coordinator import Coordinator
 from tensorbrook._src.saving.checkpoints.state_file import get_checkpoint_state
 
 _DEFAULT: Any = object()

@@ -37,6 +37,8 @@ class _Fused(Optimizer):
     ) -> None:
         super().__init__(use_locking, name)
         self._rule, self._first_values, self._settings = rule, slots, settings
+        # Programs read the rate back under these names, to log it.
+        self._learning_rate = self._lr = settings.get("lr", settings.get("alpha"))
         self._flags: dict[str, bool] = {}
         self._slot_labels: dict[str, str | None] = {}
 
@@ -89,7 +91,6 @@ class GradientDescentOptimizer(_Fused):
         self, learning_rate: Any, use_locking: bool = False, name: str = "GradientDescent"
     ) -> None:
         super().__init__(use_locking, name, "GradientDescent", {}, alpha=learning_rate)
-        self._learning_rate = learning_rate
 
     def _update_rows(self, grad: IndexedSlices, variable: Any) -> Any:
         step = grad.values * self._setting("alpha", variable.dtype)
@@ -125,7 +126,6 @@ class MomentumOptimizer(_Fused):
     ) -> None:
         settings = {"lr": learning_rate, "momentum": momentum}
         super().__init__(use_locking, name, "Momentum", {"momentum": 0}, **settings)
-        self._learning_rate = learning_rate
         self._flags["use_nesterov"] = use_nesterov
 
 
@@ -141,7 +141,6 @@ class AdagradOptimizer(_Fused):
     ) -> None:
         slots = _accumulator(initial_accumulator_value)
         super().__init__(use_locking, name, "Adagrad", slots, lr=learning_rate)
-        self._learning_rate = learning_rate
 
 
 def _accumulator(first: float) -> dict[str, float]:
@@ -206,7 +205,6 @@ class AdadeltaOptimizer(_Fused):
     ) -> None:
         settings = {"lr": learning_rate, "rho": rho, "epsilon": epsilon}
         super().__init__(use_locking, name, "Adadelta", {"accum": 0, "accum_update": 0}, **settings)
-        self._lr = learning_rate
 
 
 class RMSPropOptimizer(_Fused):
@@ -228,7 +226,6 @@ class RMSPropOptimizer(_Fused):
         settings = {"lr": learning_rate, "rho": decay, "momentum": momentum, "epsilon": epsilon}
         rule = "CenteredRMSProp" if centered else "RMSProp"
         super().__init__(use_locking, name, rule, slots, **settings)
-        self._learning_rate = learning_rate
 
 
 class FtrlOptimizer(_Fused):
@@ -292,7 +289,7 @@ class AdamOptimizer(_Fused):
     ) -> None:
         settings = {"lr": learning_rate, "beta1": beta1, "beta2": beta2, "epsilon": epsilon}
         super().__init__(use_locking, name, "Adam", {"m": 0, "v": 0}, **settings)
-        self._lr, self._has_own_scope = learning_rate, use_own_namescope_for_non_slot_vars
+        self._has_own_scope = use_own_namescope_for_non_slot_vars
 
     def _get_beta_accumulators(self) -> list[Any]:
         return [self._get_non_slot_variable(f"{beta}_power") for beta in ("beta1", "beta2")]

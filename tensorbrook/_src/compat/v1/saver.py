@@ -11,17 +11,16 @@ from tensorbrook._src.compat.graph_mode import placeholder_with_default
 from tensorbrook._src.compat.session import Session
 from tensorbrook._src.compat.v1 import global_step as global_steps
 from tensorbrook._src.compat.v1.collections import global_variables
-from tensorbrook._src.compat.v1.meta_graph_export import export_meta_graph
-from tensorbrook._src.compat.v1.partitions import PartitionedVariable
-from tensorbrook._src.compat.v1.variable_scope import name_scope
-from tensorbrook._src.compat.v1.variables import (
-    RefVariable,
+from tensorbrook._src.compat.v1.graph_building import (
     add_operation,
     lifted_to,
     scoped_name,
     unscoped_name,
-    variable_of,
 )
+from tensorbrook._src.compat.v1.meta_graph_export import export_meta_graph
+from tensorbrook._src.compat.v1.partitions import PartitionedVariable
+from tensorbrook._src.compat.v1.variable_scope import name_scope
+from tensorbrook._src.compat.v1.variables import RefVariable, variable_of
 from tensorbrook._src.core import dtypes, errors
 from tensorbrook._src.core.conversion import convert, is_tensor_like
 from tensorbrook._src.core.registry import ops

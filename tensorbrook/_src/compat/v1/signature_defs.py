@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from tensorbrook._src.compat.v1.variables import scoped_name
+from tensorbrook._src.compat.v1.graph_building import scoped_name
 from tensorbrook._src.core import dtypes
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.tensor import EagerTensor, Tensor

@@ -18,7 +18,6 @@ from tensorbrook._src.core.tensor import rank_of
 from tensorbrook._src.library.ragged.tensor import RaggedTensor
 from tensorbrook._src.library.sparse import arithmetic, layout
 from tensorbrook._src.library.strings import elementwise, sequences
-from tensorbrook._src.ops.building import cast
 
 length = respelled(elementwise.length, "input, name=None, unit='BYTE'")
 substr = respelled(elementwise.substr, "input, pos, len, name=None, unit='BYTE'")
@@ -147,12 +146,7 @@ def sparse_merge(
 ) -> Any:
     """Puts each value at its id along the last axis; with lists of ids, along as many axes."""
     ids = [sp_ids] if isinstance(sp_ids, SparseTensor) else list(sp_ids)
-    sizes = ops.Reshape(cast(convert(vocab_size), dtypes.int64), [len(ids)])
-    columns = [cast(each.values, dtypes.int64)[:, None] for each in ids]
-    indices = ops.ConcatV2([ids[0].indices[:, :-1], *columns], 1)
-    shape = ops.ConcatV2([ids[0].dense_shape[:-1], sizes], 0)
-    merged = SparseTensor(indices, sp_values.values, shape)
-    return merged if already_sorted else layout.reorder(merged)
+    return layout.merge(ids, sp_values, vocab_size, already_sorted)
 
 
 @api

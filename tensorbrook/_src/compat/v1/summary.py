@@ -8,9 +8,9 @@ from typing import Any, ClassVar, Self
 
 from tensorbrook._src.compat.session import get_default_session
 from tensorbrook._src.compat.v1.collections import GraphKeys, add_to_collections, get_collection
+from tensorbrook._src.compat.v1.graph_building import add_operation, holding_graph
 from tensorbrook._src.compat.v1.respelling import either
 from tensorbrook._src.compat.v1.variable_scope import name_scope
-from tensorbrook._src.compat.v1.variables import add_operation, holding_graph
 from tensorbrook._src.core import dtypes
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.op import Op

@@ -8,8 +8,9 @@ from typing import Any
 
 from tensorbrook._src.compat.v1 import initializers
 from tensorbrook._src.compat.v1.collections import GraphKeys, add_to_collection
+from tensorbrook._src.compat.v1.graph_building import lifted_to
 from tensorbrook._src.compat.v1.partitions import PartitionedVariable, part_extents
-from tensorbrook._src.compat.v1.variables import SaveSliceInfo, VariableV1, lifted_to
+from tensorbrook._src.compat.v1.variables import SaveSliceInfo, VariableV1
 from tensorbrook._src.core import dtypes, shapes
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.dtypes import DType

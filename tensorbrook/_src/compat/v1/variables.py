@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple, NoReturn, Self
 
 from tensorbrook._src.compat.session import run_element
 from tensorbrook._src.compat.v1.behavior import resource_variables_enabled
 from tensorbrook._src.compat.v1.collections import GraphKeys
+from tensorbrook._src.compat.v1.graph_building import (
+    add_operation,
+    holding_graph,
+    lifted_to,
+    scoped_name,
+    unscoped_name,
+)
+from tensorbrook._src.compat.v1.initial_values import safe_to_run
 from tensorbrook._src.core import context, dtypes, shapes
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.dtypes import DType
@@ -19,9 +26,7 @@ from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.formats.protos.messages import pb
 from tensorbrook._src.graph.default import dataflow_graph, default_graph
 from tensorbrook._src.graph.graph import Graph, Node, SymbolicTensor, current_graph
-from tensorbrook._src.graph.replay import Environment, nodes_needed, replay_nodes
 from tensorbrook._src.library.flow.branches import cond
-from tensorbrook._src.saving.graphs.edges import dependencies_first
 from tensorbrook._src.state.creation import VariableAggregation, VariableSynchronization
 from tensorbrook._src.state.name_scope import current_scope
 from tensorbrook._src.state.variable import Variable, as_indices
@@ -43,37 +48,6 @@ class SaveSliceInfo(NamedTuple):
         """As the Save and Restore ops take it."""
         extents = (f"{a},{b}" for a, b in zip(self.var_offset, self.var_shape, strict=True))
         return f"{' '.join(map(str, self.full_shape))} {':'.join(extents)}"
-
-
-def scoped_name(name: str, scope: str | None) -> str:
-    """What a node or tensor is called once it is imported under `scope`."""
-    return f"{scope.rstrip('/')}/{name}" if scope and name else name
-
-
-def unscoped_name(name: str, scope: str | None) -> str:
-    return name.removeprefix(scope.rstrip("/") + "/") if scope else name
-
-
-def holding_graph() -> Graph | None:
-    """The graph that a new variable is a node of. A wrapped function's variables are eager."""
-    graph = dataflow_graph()
-    return None if graph is None or graph.building_function else graph
-
-
-@contextlib.contextmanager
-def lifted_to(graph: Graph, scope: str) -> Iterator[str]:
-    """Builds in `graph` itself, free of enclosing branches, loops and control dependencies."""
-    with graph.as_default(), graph.control_dependencies(None), graph.name_scope(scope) as entered:
-        yield entered
-
-
-def add_operation(op: Op, *inputs: Any, name: str, **attrs: Any) -> Node:
-    """Applies an op in the current graph, and gives its node a name in the current scope."""
-    graph = default_graph()
-    op.many(*inputs, **attrs)
-    node = graph.nodes[-1]
-    graph.rename(node, name[:-1] if name.endswith("/") else graph.unique_name(name))
-    return node
 
 
 def variables_by_node(graph: Graph) -> dict[Node, GraphVariable]:
@@ -175,7 +149,7 @@ class GraphVariable(VariableV1):
             with graph.name_scope("Initializer"):
                 value = initial_value() if callable(initial_value) else initial_value
                 first = convert(value, None if dtype is None else dtypes.as_dtype(dtype))
-                first = _safe_to_run(first, graph)
+                first = safe_to_run(first, graph, variables_by_node(graph))
             dims = first._dims if shape is None and validate_shape else shapes.as_dims(shape)
             if not shapes.compatible(dims, first._dims):
                 raise ValueError(f"The initial value has shape {first.shape}, not {shape}.")
@@ -398,52 +372,6 @@ def apply_to_variables(name: str, variables: Sequence[Any], *inputs: Any, **attr
     getattr(ops, name).many(*handles, *inputs, **attrs)
     graph = current_graph()
     return None if graph is None else graph.nodes[-1]
-
-
-def _safe_to_run(value: Any, graph: Graph) -> Tensor:
-    """An initial value as a tensor of `graph` that needs no variable to be initialized first."""
-    tensor = graph.capture(_lifted(value, graph))
-    variables = variables_by_node(graph)
-
-    def variable_read_by(node: Node) -> GraphVariable | None:
-        is_read = node.definition in (ops.ReadVariableOp, ops.Identity)
-        return variables.get(node.inputs[0].op if is_read else node)
-
-    def sources(node: Node) -> list[Node]:
-        is_guarded = node.definition.name.endswith("If")
-        return [] if is_guarded or variable_read_by(node) else [each.op for each in node.inputs]
-
-    replaced: Environment = {}
-    for node in dependencies_first([tensor.op], sources):
-        if variable := variable_read_by(node):
-            replaced[id(node.outputs[0])] = variable.initialized_value()
-        elif sources(node) and any(id(each) in replaced for each in node.inputs):
-            environment = {id(each): replaced.get(id(each), each) for each in node.inputs}
-            replay_nodes([node], environment)
-            replaced |= {id(each): environment[id(each)] for each in node.outputs}
-    return replaced.get(id(tensor), tensor)
-
-
-def _lifted(tensor: Tensor, graph: Graph) -> Tensor:
-    """Computes again, in `graph`, a tensor of a branch, a loop or a function within it."""
-    if not isinstance(tensor, SymbolicTensor) or tensor.graph is graph:
-        return tensor
-    inner = tensor.graph
-    if not inner.keeps_program_order:
-        raise ValueError(f"The initial value {tensor!r} belongs to another graph.")
-    outside = dict(zip(map(id, inner.capture_placeholders), inner.captures, strict=True))
-    environment: Environment = {}
-    nodes = nodes_needed(inner, [tensor])
-    for node in nodes:
-        if node.definition is ops.Placeholder:
-            if (key := id(node.outputs[0])) not in outside:
-                raise ValueError(
-                    f"A variable's initial value depends on {node.name!r}, which has a value only "
-                    "inside a loop or a function. Create the variable outside, or from a callable."
-                )
-            environment[key] = _lifted(outside[key], graph)
-    replay_nodes(nodes, environment)
-    return environment[id(tensor)]
 
 
 def variable_of(item: Any) -> Any:

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tensorbrook._src.compat.v1.collections import global_variables, trainable_variables
+from tensorbrook._src.compat.v1.graph_building import lifted_to
 from tensorbrook._src.compat.v1.saver import Saved, saved_variables
-from tensorbrook._src.compat.v1.variables import GraphVariable, lifted_to
+from tensorbrook._src.compat.v1.variables import GraphVariable
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.formats.checkpoints.stored import CheckpointReader
 from tensorbrook._src.saving.checkpoints.reading import load_checkpoint

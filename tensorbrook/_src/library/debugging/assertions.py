@@ -13,9 +13,17 @@ from tensorbrook._src.core.conversion import convert, convert_together
 from tensorbrook._src.core.op import Op
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor, rank_of, static_value
+from tensorbrook._src.graph.graph import current_graph
 
 _SHOWN = 3
 _NEAR_EPSILONS = 10
+
+
+def already_holds() -> None:
+    """For an assertion that is known to hold: a session still needs an operation to run."""
+    graph = current_graph()
+    if graph is not None and not graph.keeps_program_order:
+        ops.Assert.many(True, [""])
 
 
 @api
@@ -27,10 +35,11 @@ def Assert(
     if rank_of(holds) != 0:
         holds = ops.All(ops.Reshape(holds, [-1]), 0)
     known = static_value(holds)
-    if known is None or not known:
-        ops.Assert.many(
-            holds, list(data) or [""], summarize=_SHOWN if summarize is None else summarize
-        )
+    if known is not None and known:
+        already_holds()
+    else:
+        count = _SHOWN if summarize is None else summarize
+        ops.Assert.many(holds, list(data) or [""], summarize=count)
 
 
 def _require(holds: Tensor, claim: str, message: Any, summarize: Any, **shown: Tensor) -> None:
@@ -40,6 +49,7 @@ def _require(holds: Tensor, claim: str, message: Any, summarize: Any, **shown: T
     known = static_value(holds)
     if known is not None:
         if known.all():
+            already_holds()
             return
         first = np.argwhere(~known)[0].tolist()
         if first:

@@ -20,7 +20,7 @@ from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.sparse_tensor import SparseTensor
 from tensorbrook._src.core.tensor import Tensor, dims, rank_of
-from tensorbrook._src.library.debugging.assertions import Assert
+from tensorbrook._src.library.debugging.assertions import Assert, already_holds
 from tensorbrook._src.ops import building
 
 
@@ -45,7 +45,9 @@ def _expect(
     if isinstance(holds, Tensor):
         notes = [] if message is None else [message]
         Assert(holds, data or [*notes, f"{demand}, but has shape", _shape(x)], summarize or -1)
-    elif not holds:
+    elif holds:
+        already_holds()
+    else:
         raise ValueError(f"{_prefix(message)}{demand}, but has shape {x.shape}.")
 
 
@@ -152,6 +154,7 @@ def assert_type(tensor: Any, tf_type: Any, message: Any = None, name: str | None
     found, wanted = _as_tensor(tensor).dtype, dtypes.as_dtype(tf_type)
     if found is not wanted:
         raise TypeError(f"{_prefix(message)}The tensor must be {wanted.name}, not {found.name}.")
+    already_holds()
 
 
 @api
@@ -160,6 +163,7 @@ def assert_integer(x: Any, message: Any = None, name: str | None = None) -> None
     dtype = convert(x).dtype
     if not dtype.is_integer:
         raise TypeError(f"{_prefix(message)}The tensor must hold integers, not {dtype.name}.")
+    already_holds()
 
 
 def assert_same_float_dtype(tensors: Any = None, dtype: Any = None) -> DType:

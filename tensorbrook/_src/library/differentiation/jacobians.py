@@ -11,7 +11,7 @@ from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor, rank_of
 from tensorbrook._src.library.flow.mapping import map_fn
-from tensorbrook._src.library.vectorize import vectorized_map
+from tensorbrook._src.library.flow.vectorize import vectorized_map
 from tensorbrook._src.ops import building
 
 Rows = Callable[[Tensor], list[Tensor]]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tensorbrook._src.core import dtypes
@@ -183,16 +184,8 @@ def _resize_batch(images: Tensor, size: Tensor, method: str, antialias: bool) ->
     )
 
 
-@api
-def resize(
-    images: Any,
-    size: Any,
-    method: str = ResizeMethod.BILINEAR,
-    preserve_aspect_ratio: bool = False,
-    antialias: bool = False,
-    name: str | None = None,
-) -> Tensor:
-    """Resamples each image to a height and width. The result is float32, except with `nearest`."""
+def resize_arguments(images: Any, size: Any, preserve_aspect_ratio: bool) -> tuple[Tensor, Tensor]:
+    """The images, and the height and width that they are to get."""
     images = convert(images)
     if rank_of(images) not in (3, 4):
         raise ValueError(f"`images` must have 3 or 4 dimensions, but has shape {images.shape}.")
@@ -204,6 +197,33 @@ def resize(
     if preserve_aspect_ratio:
         have = _float_size(images)
         size = building.cast(ops.Round(have * ops.Min(as_number(size) / have, 0)), dtypes.int32)
+    return images, size
+
+
+def letterboxed(
+    image: Any, height: Any, width: Any, resize_batch: Callable[[Tensor, Tensor], Tensor]
+) -> Tensor:
+    """Each image as large as fits this size without distortion, with zeros around it."""
+    image, size = as_image(image), _target_size(height, width)
+    have, want = _float_size(image), as_number(building.joined(size))
+    fitted = have / ops.Max(have / want, 0)
+    offsets = ops.Maximum(building.cast((want - fitted) / 2, dtypes.int32), 0)
+    inner = building.cast(fitted, dtypes.int32)
+    resized = on_batch(lambda batch: resize_batch(batch, inner), image)
+    return _pad(resized, offsets[0], offsets[1], *size)
+
+
+@api
+def resize(
+    images: Any,
+    size: Any,
+    method: str = ResizeMethod.BILINEAR,
+    preserve_aspect_ratio: bool = False,
+    antialias: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Resamples each image to a height and width. The result is float32, except with `nearest`."""
+    images, size = resize_arguments(images, size, preserve_aspect_ratio)
     return on_batch(lambda batch: _resize_batch(batch, size, method, antialias), images)
 
 
@@ -216,13 +236,8 @@ def resize_with_pad(
     antialias: bool = False,
 ) -> Tensor:
     """Resizes each image to fit a size without distortion, and pads it with zeros to fill that."""
-    image, size = as_image(image), _target_size(target_height, target_width)
-    have, want = _float_size(image), as_number(building.joined(size))
-    fitted = have / ops.Max(have / want, 0)
-    offsets = ops.Maximum(building.cast((want - fitted) / 2, dtypes.int32), 0)
-    inner = building.cast(fitted, dtypes.int32)
-    resized = on_batch(lambda batch: _resize_batch(batch, inner, method, antialias), image)
-    return _pad(resized, offsets[0], offsets[1], *size)
+    resize_batch = functools.partial(_resize_batch, method=method, antialias=antialias)
+    return letterboxed(image, target_height, target_width, resize_batch)
 
 
 @api

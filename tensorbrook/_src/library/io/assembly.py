@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from tensorbrook._src.core import dtypes
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.sparse_tensor import SparseTensor
@@ -14,7 +13,7 @@ from tensorbrook._src.library.debugging.assertions import assert_equal
 from tensorbrook._src.library.io import features
 from tensorbrook._src.library.io.features import RaggedFeature, SparseFeature
 from tensorbrook._src.library.ragged.tensor import RaggedTensor
-from tensorbrook._src.library.sparse.layout import reorder
+from tensorbrook._src.library.sparse.layout import merge
 
 
 def index_keys(feature: SparseFeature) -> list[str]:
@@ -27,11 +26,7 @@ def sparse_feature(feature: SparseFeature, parsed: Mapping[str, Any]) -> SparseT
     sizes = list(feature.size) if isinstance(feature.size, list | tuple) else [feature.size]
     if len(sizes) != len(ids):
         raise ValueError(f"A SparseFeature has {len(ids)} index keys, but {len(sizes)} sizes.")
-    columns = [ops.ExpandDims(each.values, 1) for each in ids]
-    indices = ops.ConcatV2([ids[0].indices[:, :-1], *columns], 1)
-    dense_shape = ops.ConcatV2([ids[0].dense_shape[:-1], convert(sizes, dtypes.int64)], 0)
-    merged = SparseTensor(indices, values.values, dense_shape)
-    return merged if feature.already_sorted else reorder(merged)
+    return merge(ids, values, sizes, feature.already_sorted)
 
 
 def _grouped(values: Any, length: int, feature: RaggedFeature) -> Any:

@@ -13,14 +13,10 @@ from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.operators import absolute
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor, rank_of
+from tensorbrook._src.library.math.reductions import all_axes
 from tensorbrook._src.ops import building, rules
 
 _MATRIX_ORDERS = ("euclidean", "fro", 1, 2, math.inf)
-
-
-def _all_axes(x: Tensor) -> Tensor:
-    rank = rank_of(x)
-    return ops.Range(0, ops.Rank(x), 1) if rank is None else building.int_vector(range(rank))
 
 
 def _euclidean_norm(x: Tensor, axes: Tensor, keepdims: bool) -> Tensor:
@@ -51,7 +47,7 @@ def _spectral_norm(x: Tensor, axes: tuple[int, ...]) -> Tensor:
     rank = rank_of(x)
     if rank is None:
         last = building.int_vector(axes) % ops.Rank(x)
-        order = ops.ConcatV2([ops.ListDiff(_all_axes(x), last), last], 0)
+        order = ops.ConcatV2([ops.ListDiff(all_axes(x), last), last], 0)
     else:
         ends = [rules.normalize_axis(axis, rank) for axis in axes]
         order = building.int_vector([*(axis for axis in range(rank) if axis not in ends), *ends])
@@ -83,7 +79,7 @@ def norm(
     """The norm of all elements, of the vectors along one axis, or of the matrices along two."""
     x = convert(tensor)
     if axis is None:
-        return _vector_norm(x, ord, _all_axes(x), bool(keepdims))
+        return _vector_norm(x, ord, all_axes(x), bool(keepdims))
     axes = tuple(axis) if isinstance(axis, tuple | list) else (axis,)
     valid = all(isinstance(item, int | np.integer) for item in axes)
     if not valid or len(axes) not in (1, 2) or len(set(axes)) != len(axes):

@@ -191,6 +191,8 @@ def _contraction_order(
 def einsum(equation: str, *inputs: Any, **kwargs: Any) -> Tensor:
     """Sums products over labelled axes. Takes `name`, and `optimize` for the order of products."""
     optimize = kwargs.pop("optimize", "greedy")
+    if isinstance(optimize, bool):  # The order of the products changes only their cost.
+        optimize = "greedy"
     if unknown := kwargs.keys() - {"name"}:
         raise TypeError(f"Invalid keyword arguments for einsum: {', '.join(sorted(unknown))}.")
     terms, output = _explicit_terms(equation)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from tensorbrook._src.core import context, dtypes
+from tensorbrook._src.core.api import api
 from tensorbrook._src.core.composite import CompositeTensor
 from tensorbrook._src.core.conversion import convert, is_tensor_like
 from tensorbrook._src.core.dtypes import DType
@@ -207,11 +208,13 @@ class StaticVocabularyTable(LookupInterface):
 class _ChangeableTable(_HashTable):
     _is_checkpointed: bool
 
+    @api
     def insert(self, keys: Any, values: Any, name: str | None = None) -> None:
         """Sets the values of keys, whether or not they have one."""
         values = _of_dtype(values, self._value_dtype, "values")
         ops.LookupTableInsertV2.many(self._handle, self._as_keys(keys), values)
 
+    @api
     def remove(self, keys: Any, name: str | None = None) -> None:
         """Removes those of the keys that are in the table."""
         ops.LookupTableRemoveV2.many(self._handle, self._as_keys(keys))

@@ -25,23 +25,27 @@ class Reduction(Protocol):
 
 
 @functools.cache
-def _all_axes(rank: int) -> Array:
-    return np.arange(rank, dtype=np.int32)
+def _first_integers(count: int) -> Array:
+    return np.arange(count, dtype=np.int32)
+
+
+def all_axes(x: Tensor) -> Tensor:
+    rank = rank_of(x)
+    if rank is None:
+        return ops.Range(0, ops.Rank(x), 1)
+    return wrap_constant(_first_integers(rank), dtypes.int32)
 
 
 def reduction_axes(x: Tensor, axis: Any) -> Tensor:
     """An `axis` argument as a tensor. None stands for every axis of `x`."""
     if type(axis) is int and axis.bit_length() < 32:
         return building.int_vector(axis)
-    if axis is not None:
-        axes = convert(axis, hint=dtypes.int32)
-        if not axes.dtype.is_integer:
-            raise TypeError(f"`axis` must hold integers, but is {axis!r}.")
-        return axes
-    rank = rank_of(x)
-    if rank is None:
-        return ops.Range(0, ops.Rank(x), 1)
-    return wrap_constant(_all_axes(rank), dtypes.int32)
+    if axis is None:
+        return all_axes(x)
+    axes = convert(axis, hint=dtypes.int32)
+    if not axes.dtype.is_integer:
+        raise TypeError(f"`axis` must hold integers, but is {axis!r}.")
+    return axes
 
 
 def _reduce(op_name: str, x: Tensor, axis: Any, keepdims: Any) -> Tensor:

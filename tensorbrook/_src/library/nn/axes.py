@@ -8,12 +8,8 @@ from tensorbrook._src.core import dtypes, errors
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor, rank_of, static_value
+from tensorbrook._src.library.math.reductions import all_axes
 from tensorbrook._src.ops import building
-
-
-def all_axes(x: Tensor) -> Tensor:
-    rank = rank_of(x)
-    return ops.Range(0, ops.Rank(x), 1) if rank is None else building.int_vector(range(rank))
 
 
 def _position(x: Tensor, axis: Any) -> Any:

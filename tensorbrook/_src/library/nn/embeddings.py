@@ -13,7 +13,7 @@ from tensorbrook._src.core.sparse_tensor import SparseTensor
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.library.arrays.indexing import gather
 from tensorbrook._src.library.clipping import clip_by_norm
-from tensorbrook._src.library.nn.axes import all_axes
+from tensorbrook._src.library.math.reductions import all_axes
 from tensorbrook._src.ops import building
 
 _COMBINING_OPS = {

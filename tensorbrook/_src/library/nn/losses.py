@@ -11,7 +11,8 @@ from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import is_static
 from tensorbrook._src.core.tensor import Tensor, dims, rank_of, static_value
-from tensorbrook._src.library.nn.axes import all_axes, as_rows, leading_shape, move_to_last
+from tensorbrook._src.library.math.reductions import all_axes
+from tensorbrook._src.library.nn.axes import as_rows, leading_shape, move_to_last
 from tensorbrook._src.ops import building
 
 

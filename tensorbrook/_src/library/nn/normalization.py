@@ -10,17 +10,13 @@ from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.op import Call
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor, dims
-from tensorbrook._src.library.nn.axes import all_axes
+from tensorbrook._src.library.math.reductions import reduction_axes
 from tensorbrook._src.ops import building
 
 
 def _widened(x: Tensor) -> Tensor:
     """Squares overflow float16 too easily."""
     return building.cast(x, dtypes.float32) if x.dtype is dtypes.float16 else x
-
-
-def _axes(x: Tensor, axes: Any) -> Tensor:
-    return all_axes(x) if axes is None else convert(axes, hint=dtypes.int32)
 
 
 def _deviation_gradient(call: Call, grad: Tensor) -> list[Tensor | None]:
@@ -42,7 +38,7 @@ def moments(
 ) -> tuple[Tensor, Tensor]:
     """The mean and variance over `axes`. They do not depend on `shift`."""
     x = convert(x)
-    wide, axes = _widened(x), _axes(x, axes)
+    wide, axes = _widened(x), reduction_axes(x, axes)
     mean = ops.Mean(wide, axes, keep_dims=True)
     squares = ops.SquaredDifference(wide, mean, _gradient=_deviation_gradient)
     variance = ops.Mean(squares, axes, keep_dims=bool(keepdims))
@@ -57,7 +53,7 @@ def weighted_moments(
 ) -> tuple[Tensor, Tensor]:
     """The weighted mean and variance over `axes`; both are 0 where the weights sum to 0."""
     x = convert(x)
-    wide, axes = _widened(x), _axes(x, axes)
+    wide, axes = _widened(x), reduction_axes(x, axes)
     weights = building.cast(convert(frequency_weights), wide.dtype) + ops.ZerosLike(wide)
 
     def average(values: Tensor, keep_dims: bool) -> Tensor:

@@ -9,14 +9,14 @@ from tensorbrook._src.core.api import api
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor
-from tensorbrook._src.library.candidate_sampling import (
-    compute_accidental_hits,
-    log_uniform_candidate_sampler,
-)
 from tensorbrook._src.library.nn.embeddings import embedding_lookup
 from tensorbrook._src.library.nn.losses import (
     sigmoid_cross_entropy_with_logits,
     softmax_cross_entropy_with_logits,
+)
+from tensorbrook._src.library.random.candidate_sampling import (
+    compute_accidental_hits,
+    log_uniform_candidate_sampler,
 )
 from tensorbrook._src.ops import building
 

@@ -23,7 +23,7 @@ from tensorbrook._src.library.math import (
     segments,
     special,
 )
-from tensorbrook._src.library.nn import activations, dropout, embeddings, losses
+from tensorbrook._src.library.nn import activations, dropout, embeddings, losses, normalization
 from tensorbrook._src.library.overriding import Function, override_on_values, override_with
 from tensorbrook._src.library.ragged import (
     broadcasting,
@@ -86,7 +86,7 @@ def _size(input: RaggedTensor, out_type: Any = None) -> Any:
 
 
 def _shape(input: RaggedTensor, out_type: Any = None) -> DynamicRaggedShape:
-    return ragged_shape.shape_of_ragged(input, dtypes.as_dtype(out_type or dtypes.int32))
+    return DynamicRaggedShape.from_tensor(input, out_type or dtypes.int32)
 
 
 def _one_hot(indices: RaggedTensor, axis: Any = None, **options: Any) -> Any:
@@ -169,6 +169,7 @@ _SPECIAL: dict[Any, Function] = {
     dense_reductions.cumsum: reductions.cumsum,
     dense_reductions.reduce_all: reductions.reduce_all,
     dense_reductions.reduce_any: reductions.reduce_any,
+    dense_reductions.reduce_logsumexp: reductions.reduce_logsumexp,
     dense_reductions.reduce_max: reductions.reduce_max,
     dense_reductions.reduce_mean: reductions.reduce_mean,
     dense_reductions.reduce_min: reductions.reduce_min,
@@ -188,6 +189,7 @@ _SPECIAL: dict[Any, Function] = {
     indexing.gather_nd: gathering.gather_nd,
     indexing.one_hot: _one_hot,
     indexing.where: gathering.where,
+    normalization.moments: reductions.moments,
     ordering.reverse: joining.reverse,
     segments.unsorted_segment_max: _by_segment(segments.unsorted_segment_max),
     segments.unsorted_segment_mean: _by_segment(reductions.segment_mean),
@@ -202,10 +204,12 @@ _SPECIAL: dict[Any, Function] = {
     shaping.shape: _shape,
     shaping.size: _size,
     shaping.squeeze: joining.squeeze,
+    strings.format: string_joining.format,
     strings.join: string_joining.join,
     strings.reduce_join: string_joining.reduce_join,
 }
 _GIVEN_A_RAGGED_SHAPE: dict[Any, Function] = {
+    shaping.broadcast_dynamic_shape: ragged_shape.broadcast_shapes,
     creation.fill: _filling(creation.fill, "dims"),
     creation.ones: _filling(creation.ones, "shape"),
     creation.zeros: _filling(creation.zeros, "shape"),

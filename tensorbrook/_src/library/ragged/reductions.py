@@ -132,6 +132,20 @@ def reduce_std(input_tensor: Any, axis: Any = None, keepdims: Any = False) -> An
     return on_flat_values(ops.Sqrt, reduce_variance(input_tensor, axis, keepdims))
 
 
+def moments(x: Any, axes: Any, shift: Any = None, keepdims: Any = False) -> tuple[Any, Any]:
+    return reduce_mean(x, axes, keepdims), reduce_variance(x, axes, keepdims)
+
+
+def _segment_logsumexp(values: Tensor, ids: Tensor, count: Tensor) -> Tensor:
+    largest = ops.StopGradient(ops.UnsortedSegmentMax(values, ids, count))
+    shift = ops.SelectV2(ops.IsFinite(largest), largest, 0)
+    return ops.Log(ops.UnsortedSegmentSum(ops.Exp(values - take(shift, ids)), ids, count)) + shift
+
+
+def reduce_logsumexp(input_tensor: Any, axis: Any = None, keepdims: Any = False) -> Any:
+    return reduce(dense.reduce_logsumexp, _segment_logsumexp, input_tensor, axis, keepdims)
+
+
 def reduce_all(input_tensor: Any, axis: Any = None, keepdims: Any = False) -> Any:
     return _cast(reduce_prod(_cast(input_tensor, dtypes.int32), axis, keepdims), dtypes.bool)
 

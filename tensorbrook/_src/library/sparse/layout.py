@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 from tensorbrook._src.core import dtypes, shapes
@@ -196,3 +197,14 @@ def _joined_shape(static_shapes: list[Any], unit: Any) -> shapes.Shape:
         None if None in extents else (sum if is_joined else max)(extents)
         for is_joined, *extents in zip(unit, *static_shapes, strict=True)
     )
+
+
+def merge(
+    ids: Sequence[SparseTensor], values: SparseTensor, sizes: Any, is_sorted: bool
+) -> SparseTensor:
+    """Puts each value at its ids, which take the place of the last axis, one axis for each."""
+    columns = [as_positions(each.values)[:, None] for each in ids]
+    indices = ops.ConcatV2([ids[0].indices[:, :-1], *columns], 1)
+    dense_shape = join(ids[0].dense_shape[:-1], ops.Reshape(as_positions(sizes), [len(ids)]))
+    merged = SparseTensor(indices, values.values, dense_shape)
+    return merged if is_sorted else reorder(merged)

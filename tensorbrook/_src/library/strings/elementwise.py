@@ -163,3 +163,26 @@ def unicode_transcode(
         replacement_char=replacement_char,
         replace_control_characters=replace_control_characters,
     )
+
+
+def format_arguments(template: str, inputs: Any, placeholder: str) -> list[Any]:
+    values = inputs if isinstance(inputs, list | tuple) else [inputs]
+    if template.count(placeholder) != len(values):
+        raise ValueError(
+            f"The template holds {placeholder!r} {template.count(placeholder)} times, but there "
+            f"are {len(values)} inputs."
+        )
+    return list(values)
+
+
+@api
+def format(
+    template: str,
+    inputs: Any,
+    placeholder: str = "{}",
+    summarize: int = 3,
+    name: str | None = None,
+) -> Tensor:
+    """`template` with a summary of the next of `inputs` in place of each `placeholder`."""
+    values = format_arguments(template, inputs, placeholder)
+    return ops.StringFormat(values, template=template, placeholder=placeholder, summarize=summarize)

@@ -7,10 +7,8 @@ import itertools
 from typing import Any
 
 from tensorbrook._src.core import dtypes
-from tensorbrook._src.core.api import api
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor
-from tensorbrook._src.library import printing
 from tensorbrook._src.library.ragged import rows
 from tensorbrook._src.library.ragged.broadcasting import elementwise
 from tensorbrook._src.library.ragged.reductions import reduce
@@ -54,19 +52,12 @@ def _as_text(x: RaggedTensor, summarize: int) -> Tensor:
     return ops.Reshape(items, [])
 
 
-@api
-def format(
-    template: str, inputs: Any, placeholder: str = "{}", summarize: int = 3, name: str | None = None
-) -> Tensor:
-    """`template` with a summary of the next of `inputs` in place of each `placeholder`."""
-    values = inputs if isinstance(inputs, list | tuple) else [inputs]
-    first, *pieces = template.split(placeholder)
-    if not any(map(is_ragged, values)) or len(pieces) != len(values):
-        return printing.format(template, values, placeholder, summarize)
+def format(template: str, inputs: Any, placeholder: str = "{}", summarize: int = 3) -> Tensor:
     texts = [
         _as_text(value, summarize)
         if is_ragged(value)
-        else printing.format("{}", [value], summarize=summarize)
-        for value in values
+        else strings.format("{}", [value], "{}", summarize)
+        for value in strings.format_arguments(template, inputs, placeholder)
     ]
+    first, *pieces = template.split(placeholder)
     return ops.StringJoin([first, *itertools.chain(*zip(texts, pieces, strict=True))])
