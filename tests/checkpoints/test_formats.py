@@ -16,6 +16,7 @@ from tensorbrook._src.formats.checkpoints.legacy import write_legacy
 from tensorbrook._src.formats.checkpoints.parts import Part
 from tensorbrook._src.formats.checksums import masked_crc32c
 from tensorbrook._src.formats.protos.messages import pb
+from tensorbrook._src.formats.varints import encode_varints
 
 WORDS = np.array([[b"", b"a\0"], [b"x" * 200, b"\xff"]], object)
 GRID = np.arange(12, dtype=np.float32).reshape(3, 4)
@@ -217,9 +218,9 @@ def test_a_big_endian_checkpoint_is_read(tmp_path):
 def table_of(block, compression):
     """A table whose one data block is stored as given."""
     blocks = [block + bytes([compression])]
-    index = [(b"\xff", sorted_table.encode_varints([0, len(block)]))]
+    index = [(b"\xff", encode_varints([0, len(block)]))]
     blocks.append(sorted_table._encode_block(index, 1) + b"\0")
-    places = sorted_table.encode_varints([0, 0, len(block) + 5, len(blocks[1]) - 1])
+    places = encode_varints([0, 0, len(block) + 5, len(blocks[1]) - 1])
     body = b"".join(each + masked_crc32c(each).to_bytes(4, "little") for each in blocks)
     return sorted_table.Table(io.BytesIO(body + places.ljust(40, b"\0") + sorted_table._MAGIC), "t")
 
@@ -229,7 +230,7 @@ def test_snappy_blocks_are_read_within_a_limit():
     packed = bytes(cramjam.snappy.compress_raw(sorted_table._encode_block(items, 16)))
     assert list(table_of(packed, 1)) == items
     with pytest.raises(tf.errors.DataLossError, match="claims to hold"):
-        list(table_of(sorted_table.encode_varints([2**31]) + packed[2:], 1))
+        list(table_of(encode_varints([2**31]) + packed[2:], 1))
 
 
 def test_random_blocks_give_only_data_loss():

@@ -128,3 +128,54 @@ def test_a_snapshot_is_not_used_for_another_pipeline(tmp_path):
             D.range(3).map(lambda x, factor=factor: x * np.full(999, factor)).snapshot(tmp_path)
         )
         assert numbers(dataset)[1][-1] == factor
+
+
+def _shifted(by):
+    return D.range(1).map(lambda x: tf.numpy_function(lambda x: x + by, [x], tf.int64))
+
+
+def _looked_up(value):
+    table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(["a"], [value]), 0)
+    return D.from_tensors("a").map(table.lookup)
+
+
+def _generated(value):
+    return D.from_generator({2: lambda: [2], 3: lambda: [3]}[value], tf.int32)
+
+
+@pytest.mark.parametrize("build", [_shifted, _looked_up, _generated])
+def test_a_snapshot_is_not_used_for_other_python_code_or_another_table(build, tmp_path):
+    for value in (2, 3, 2):
+        assert numbers(build(value).snapshot(tmp_path)) == [value]
+    written = sorted(tmp_path.rglob("*"))
+    assert numbers(build(2).snapshot(tmp_path)) == [2]
+    assert sorted(tmp_path.rglob("*")) == written
+
+
+def test_a_snapshot_is_written_again_for_another_compression(tmp_path):
+    for compression in ("GZIP", None):
+        assert numbers(D.range(2).snapshot(tmp_path, compression)) == [0, 1]
+
+
+@pytest.mark.parametrize("method", ["cache", "snapshot"])
+@pytest.mark.parametrize("is_written", [False, True])
+def test_an_iterator_over_a_kept_pass_is_saved(method, is_written, tmp_path):
+    dataset = getattr(D.range(5), method)(str(tmp_path / "kept"))
+    if is_written:
+        numbers(dataset)
+    first, second = dataset.as_numpy_iterator(), dataset.as_numpy_iterator()
+    next(first)
+    second.restore(first.save())
+    assert list(second) == [1, 2, 3, 4]
+
+
+def test_a_state_in_a_later_format_is_refused():
+    with pytest.raises(tf.errors.UnimplementedError, match="later release"):
+        D.range(9).as_numpy_iterator().restore(tf.constant(['{"outline": [2, "Range"]}']))
+
+
+def test_saving_a_function_that_makes_a_dataset_warns(tmp_path):
+    model = tf.Module()
+    model.count = tf.function(lambda: D.range(3).cardinality(), input_signature=[])
+    with pytest.warns(UserWarning, match="makes a dataset"):
+        tf.saved_model.save(model, tmp_path)

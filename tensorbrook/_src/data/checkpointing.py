@@ -1,4 +1,8 @@
-"""The state of a running pipeline as a vector of strings: JSON, and then the tensors in it."""
+"""The state of a running pipeline as a vector of strings: JSON, and then the tensors in it.
+
+Users keep it in checkpoints. It holds the names of the cursors' classes and the keys of their
+states, so a change to those needs a new `_VERSION`, and a reader for the old one.
+"""
 
 from __future__ import annotations
 
@@ -13,20 +17,11 @@ from tensorbrook._src.data.cursors import Feed
 from tensorbrook._src.data.plans import Plan
 from tensorbrook._src.data.stages.shuffling import Seeds
 from tensorbrook._src.data.stages.sources import Rows
-from tensorbrook._src.formats.protos import tensors
-from tensorbrook._src.formats.protos.messages import pb
+from tensorbrook._src.data.stages.storing import Format, Shard
+from tensorbrook._src.formats.protos.tensors import array_from_bytes, array_to_bytes
 from tensorbrook._src.ops.string_arrays import vector
 
 _VERSION = 1
-
-
-def array_to_bytes(array: Array) -> bytes:
-    proto = tensors.array_to_proto(array, dtypes.from_numpy(array.dtype))
-    return proto.SerializeToString()  # type: ignore[no-any-return]
-
-
-def array_from_bytes(data: bytes) -> Array:
-    return tensors.array_from_proto(pb.TensorProto.FromString(data))
 
 
 class _Coder:
@@ -55,6 +50,9 @@ class _Coder:
             return {"plan": self._positions[id(value)]}
         if isinstance(value, Plan) and value.kind is Rows:
             return {"rows": self.encode(value.arguments[0])}
+        if isinstance(value, Plan) and value.kind is Shard:  # A snapshot finds these as it opens.
+            paths, form = value.arguments
+            return {"shard": [paths, [dtype.name for dtype in form.types], form.compression]}
         if isinstance(value, Opaque | BaseException):
             raise errors.unimplemented(
                 f"This iterator holds a {type(value).__name__} that a function made, and so cannot "
@@ -78,6 +76,8 @@ class _Coder:
                 return self._plans[position]
             case {"rows": block}:
                 return Rows.plan(self.decode(block))
+            case {"shard": [paths, types, compression]}:
+                return Shard.plan(paths, Format(list(map(dtypes.as_dtype, types)), compression))
         return value
 
 
@@ -94,6 +94,11 @@ def resumed(plan: Plan, strings: Array) -> Feed:
     try:
         text, *others = strings.tolist()
         saved, coder = json.loads(text), _Coder(plan, others)
+        if (version := saved["outline"][0]) > _VERSION:
+            raise errors.unimplemented(
+                f"The iterator was saved by a later release, in version {version} of the format. "
+                f"This one reads up to version {_VERSION}."
+            )
         if saved["outline"] != coder.outline:
             raise errors.FailedPreconditionError(
                 None,

@@ -18,6 +18,7 @@ class Cursor:
     """One stage of a running pipeline. Its constructor takes the arguments of its plan."""
 
     # The attributes that a checkpoint keeps: cursors, lists of cursors, and plain values.
+    # Their names, and that of the class, are part of the format: see `checkpointing`.
     saved: tuple[str, ...] = ()
 
     @classmethod

@@ -21,6 +21,7 @@ from tensorbrook._src.distribute.mirrored import MirroredExtended, gpus_or
 from tensorbrook._src.distribute.options import CommunicationOptions
 from tensorbrook._src.distribute.strategy import Strategy
 from tensorbrook._src.formats import filesystems
+from tensorbrook._src.formats.checkpoints.bundle import index_path
 from tensorbrook._src.saving.checkpoints import checkpoint
 
 _TRAINING_JOBS = ("chief", "worker")
@@ -29,7 +30,7 @@ _TRAINING_JOBS = ("chief", "worker")
 def _index_of(prefix: str) -> bytes:
     """It has a checksum of each tensor, and so tells one checkpoint from another."""
     try:
-        return filesystems.read_bytes(f"{prefix}.index")
+        return filesystems.read_bytes(index_path(prefix))
     except errors.NotFoundError:
         return b""
 

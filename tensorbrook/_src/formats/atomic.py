@@ -10,6 +10,7 @@ import contextlib
 import errno
 import os
 import re
+import shutil
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -98,6 +99,11 @@ def replacing_file(path: str) -> Iterator[IO[bytes]]:
 def replace_file(path: str, data: bytes) -> None:
     with replacing_file(path) as file:
         file.write(data)
+
+
+def copy_file(source: filesystems.Path, target: str) -> None:
+    with filesystems.open_file(source) as old, replacing_file(target) as new:
+        shutil.copyfileobj(old, new)
 
 
 def remove_abandoned(folder: str, names: Iterable[str]) -> None:

@@ -21,8 +21,7 @@ _file_numbers = itertools.count()
 
 def _append(path: str, queue: list[bytes]) -> None:
     if queue:
-        with filesystems.translated_errors(path), filesystems.open_file(path, "ab") as file:
-            file.write(b"".join(queue))
+        filesystems.write_bytes(path, b"".join(queue), append=True)
         queue.clear()
 
 

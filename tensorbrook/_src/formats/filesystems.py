@@ -178,3 +178,9 @@ def _rewriting(filesystem: Any, path: str) -> IO[bytes]:
 def read_bytes(path: Path) -> bytes:
     with translated_errors(path), open_file(path) as file:
         return file.read()
+
+
+def write_bytes(path: Path, data: bytes, *, append: bool = False) -> None:
+    """Writes in place. `atomic.replace_file` is for what must survive a crash."""
+    with translated_errors(path), open_file(path, "ab" if append else "wb") as file:
+        file.write(data)

@@ -6,7 +6,6 @@ import fnmatch
 import os
 import posixpath
 import re
-import shutil
 from collections.abc import Callable, Iterable, Iterator
 
 from tensorbrook._src.core import errors
@@ -169,9 +168,8 @@ def copy(src: Path, dst: Path, overwrite: bool = False) -> None:
         if _share_filesystem(src, dst):
             folders, source = folders_for(src)
             folders.copy(source, folders_for(dst)[1])
-            return
-        with filesystems.open_file(src) as file, atomic.replacing_file(as_text(dst)) as target:
-            shutil.copyfileobj(file, target)
+        else:
+            atomic.copy_file(src, as_text(dst))
 
 
 def rename(src: Path, dst: Path, overwrite: bool = False) -> None:

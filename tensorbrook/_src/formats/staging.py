@@ -6,11 +6,11 @@ import contextlib
 import fnmatch
 import os
 import re
-import shutil
 from collections.abc import Iterator, Sequence
 
 from tensorbrook._src.core import errors
 from tensorbrook._src.formats import atomic, filesystems, gfile
+from tensorbrook._src.formats.damage import damaged
 
 _STAGED = re.compile(r"\.tensorbrook-[0-9a-f]{16}\.staged")
 # While this file exists in a folder, the folder's current version is the staged one that it names.
@@ -35,8 +35,7 @@ def duplicate(source: str, target: str) -> None:
     elif filesystems.split_scheme(source)[0] == filesystems.split_scheme(target)[0]:
         gfile.copy(source, target, overwrite=True)
         return
-    with filesystems.open_file(source) as old, atomic.replacing_file(target) as new:
-        shutil.copyfileobj(old, new)
+    atomic.copy_file(source, target)
 
 
 def names_in(folder: str) -> list[str]:
@@ -93,7 +92,7 @@ def current_folder(folder: str) -> str:
     except (errors.NotFoundError, errors.FailedPreconditionError):
         return folder
     if not _STAGED.fullmatch(name):
-        raise errors.DataLossError(None, None, f"{pointer} is damaged: it names no staged folder")
+        raise damaged(pointer, "it names no staged folder")
     return os.path.join(folder, name)
 
 
@@ -103,7 +102,8 @@ def _sync_folder(folder: str) -> None:
             atomic.sync(local)
 
 
-def _sync_tree(folder: str) -> None:
+def sync_tree(folder: str) -> None:
+    """Waits until all that a local folder holds is on the disk."""
     if (local := filesystems.local_path(folder)) is not None:
         with filesystems.translated_errors(folder):
             for top, _, names in os.walk(local):
@@ -152,7 +152,7 @@ def replacing_folder(folder: str, commit: str, obsolete: Sequence[str] = ()) -> 
     try:
         prepare_folder(staged)
         yield staged
-        _sync_tree(staged)
+        sync_tree(staged)
         atomic.replace_file(pointer, os.path.basename(staged).encode())
         _install(staged, folder, commit, obsolete)
         discard(pointer)

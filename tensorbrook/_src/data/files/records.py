@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import os
 from collections.abc import Callable
 from typing import Any
 
@@ -19,6 +18,7 @@ from tensorbrook._src.data.blocks import Block
 from tensorbrook._src.data.cursors import Cursor
 from tensorbrook._src.data.dataset import DatasetV2, WrappedDataset, make_dataset
 from tensorbrook._src.data.plans import AUTOTUNE, Plan, Scalar, integer, require_positive, scalar
+from tensorbrook._src.data.recipes.sources import path_text
 from tensorbrook._src.formats import filesystems, gfile
 from tensorbrook._src.formats.records import plain, tfrecord
 from tensorbrook._src.formats.records.reader import RecordReader, Splitter, check_compression
@@ -119,10 +119,7 @@ class FixedLengthRecords(Files):
 
 
 def file_names(filenames: Any) -> Tensor:
-    paths = nest.map_structure(
-        lambda x: os.fspath(x) if isinstance(x, os.PathLike) else x, filenames
-    )
-    names = convert(paths, hint=dtypes.string)
+    names = convert(nest.map_structure(path_text, filenames), hint=dtypes.string)
     if names.dtype is not dtypes.string:
         raise TypeError(f"`filenames` must be strings, but has dtype {names.dtype.name}.")
     return names

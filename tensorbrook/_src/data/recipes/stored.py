@@ -35,7 +35,7 @@ def _format(spec: Any, compression: Any) -> storing.Format:
     if any(dtype.is_opaque for dtype in types):
         raise TypeError(f"Only tensors can be written to files, not {spec!r}.")
     encoded = structures.encode(spec).SerializeToString()
-    return storing.Format(types, encoded, _COMPRESSIONS[compression])
+    return storing.Format(types, _COMPRESSIONS[compression], encoded)
 
 
 def _in_turn(shards: Any) -> Any:

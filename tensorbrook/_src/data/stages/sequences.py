@@ -12,8 +12,9 @@ from tensorbrook._src.data.cursors import Cursor, ElementCursor, Feed, State
 from tensorbrook._src.data.plans import INFINITE, UNKNOWN, Plan, require_positive
 from tensorbrook._src.data.stages.shuffling import Gather, Shuffle
 from tensorbrook._src.data.stages.sources import Constant
+from tensorbrook._src.ops.printing import LOGGER_NAME
 
-_LOGGER = logging.getLogger("tensorflow")
+_LOGGER = logging.getLogger(LOGGER_NAME)
 
 
 class Take(Cursor):

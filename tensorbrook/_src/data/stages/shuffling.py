@@ -127,10 +127,8 @@ class _Shelf:
         if type(self.slots) is list:
             self.slots += [None] * (size - len(self.slots))
         else:
-            before, self.slots = (
-                self.slots,
-                np.empty((size, *self.slots.shape[1:]), self.slots.dtype),
-            )
+            before = self.slots
+            self.slots = np.empty((size, *before.shape[1:]), before.dtype)
             self.slots[: len(before)] = before
 
     def put(self, slots: list[int], column: Column) -> None:

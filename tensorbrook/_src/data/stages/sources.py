@@ -40,22 +40,22 @@ class Counted(Cursor):
         return self._run(start, count)
 
 
-def _range_length(start: int, stop: int, step: int) -> int:
-    # The largest bounds stand for none.
-    if stop == (2**63 - 1 if step > 0 else -(2**63)):
-        return INFINITE
+def _steps_between(start: int, stop: int, step: int) -> int:
+    """`len(range(...))`, which fails beyond 2**63."""
     return max(0, -((start - stop) // step))
 
 
 class Range(Counted):
     @classmethod
     def plan(cls, *arguments: Any) -> Plan:
-        if not arguments[2]:
+        start, stop, step, _ = arguments
+        if not step:
             raise errors.invalid_argument("`step` must be a non-zero integer.")
-        return Plan(cls, arguments, _range_length(*arguments[:3]))
+        is_endless = stop == (2**63 - 1 if step > 0 else -(2**63))  # These stand for no bound.
+        return Plan(cls, arguments, INFINITE if is_endless else _steps_between(start, stop, step))
 
     def __init__(self, start: int, stop: int, step: int, dtype: DType) -> None:
-        super().__init__(max(0, -((start - stop) // step)))
+        super().__init__(_steps_between(start, stop, step))
         self._start, self._step, self._dtype = start, step, dtype.numpy
 
     def _run(self, start: int, count: int) -> Block:

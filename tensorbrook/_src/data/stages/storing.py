@@ -7,6 +7,7 @@ file, which names that folder, is replaced last. So a write that does not end ch
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import itertools
 import time
 import weakref
@@ -17,15 +18,16 @@ from tensorbrook._src.core import errors
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.data import blocks
 from tensorbrook._src.data.blocks import Block, Element
-from tensorbrook._src.data.checkpointing import array_from_bytes, array_to_bytes
 from tensorbrook._src.data.cursors import Cursor, State
-from tensorbrook._src.data.fingerprints import fingerprint
+from tensorbrook._src.data.fingerprints import fingerprint, opaque_fingerprint
 from tensorbrook._src.data.functions import BoundFunction
 from tensorbrook._src.data.plans import Plan, as_plan
 from tensorbrook._src.data.stages.sources import Rows
 from tensorbrook._src.formats import atomic, filesystems, gfile, staging
+from tensorbrook._src.formats.damage import damaged
 from tensorbrook._src.formats.protos import parsing
 from tensorbrook._src.formats.protos.messages import pb
+from tensorbrook._src.formats.protos.tensors import array_from_bytes, array_to_bytes
 from tensorbrook._src.formats.records.tfrecord import TFRecordWriter, tf_record_iterator
 from tensorbrook._src.ops.random_streams import entropy
 
@@ -34,18 +36,27 @@ _METADATA_FILE = "snapshot.metadata"
 _FORMAT_VERSION = 2
 
 
+@dataclasses.dataclass(frozen=True)
 class Format:
-    """How elements are written. `spec` is their serialized spec."""
+    """How elements are written."""
 
-    def __init__(self, types: Sequence[DType], spec: bytes, compression: str) -> None:
-        self.types, self.spec, self.compression = types, spec, compression
+    types: Sequence[DType]
+    compression: str
+    serialized_spec: bytes = b""
+    # For a snapshot: what made its elements, beyond what its folder's name tells.
+    origin: str = ""
 
     def __repr__(self) -> str:
+        """All of it that goes into a fingerprint."""
         return f"Format({self.types}, {self.compression!r})"
 
 
-def is_complete(folder: str) -> bool:
-    return gfile.exists(gfile.join(folder, _METADATA_FILE)) and _metadata(folder).finalized
+def is_complete(folder: str, origin: str = "") -> bool:
+    """Whether a write has ended there that came from `origin`, or does not say from where."""
+    if not gfile.exists(gfile.join(folder, _METADATA_FILE)):
+        return False
+    metadata = _metadata(folder)
+    return bool(metadata.finalized) and (not origin or metadata.graph_hash in ("", origin))
 
 
 def _metadata(folder: str) -> Any:
@@ -66,7 +77,7 @@ class Shard(Cursor):
     def _element(self) -> Element | None:
         records = list(itertools.islice(self._records, self._width))
         if 0 < len(records) < self._width:
-            raise errors.DataLossError(None, None, f"{self._paths[-1]} ends within an element.")
+            raise damaged(self._paths[-1], "it ends within an element")
         self._position += bool(records)
         return list(map(array_from_bytes, records)) or None
 
@@ -166,7 +177,9 @@ class Save(Cursor):
         for writer in self._writers.values():
             writer.close()
         gfile.makedirs(self._run)
+        staging.sync_tree(self._run)
         metadata = pb.SnapshotMetadataRecord(
+            graph_hash=self._form.origin,
             run_id=self._run_id,
             creation_timestamp=time.time_ns() // 1000,
             version=_FORMAT_VERSION,
@@ -174,7 +187,7 @@ class Save(Cursor):
             num_elements=self._count,
             finalized=True,
         )
-        atomic.replace_file(gfile.join(self._folder, SPEC_FILE), self._form.spec)
+        atomic.replace_file(gfile.join(self._folder, SPEC_FILE), self._form.serialized_spec)
         atomic.replace_file(gfile.join(self._folder, _METADATA_FILE), metadata.SerializeToString())
         self._abandon.detach()
 
@@ -199,14 +212,19 @@ class Snapshot(Cursor):
     def plan(cls, *arguments: Any) -> Plan:
         source, path, form, shard_of, reader, is_keyed = arguments
         folder = filesystems.as_text(path)
-        folder = gfile.join(folder, str(fingerprint(source))) if is_keyed else folder + ".cache"
+        if is_keyed:
+            folder = gfile.join(folder, str(fingerprint(source)))
+            origin = f"{opaque_fingerprint(source)}{form.compression}"
+            form = dataclasses.replace(form, origin=origin)
+        else:
+            folder += ".cache"
         return Plan(cls, (source, folder, form, shard_of, reader), source.cardinality)
 
     def __init__(
         self, source: Plan, folder: str, form: Format, shard_of: Any, reader: BoundFunction
     ) -> None:
         self._source, self._loading = source, (folder, form, reader)
-        self._is_loading = is_complete(folder)
+        self._is_loading = is_complete(folder, form.origin)
         self._input = self._load() if self._is_loading else Save(source, folder, form, shard_of)
 
     def _load(self) -> Cursor:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import io
-import itertools
 import math
 import os
 import re
@@ -19,14 +18,7 @@ from tensorbrook._src.core import dtypes, errors, mapped_files
 from tensorbrook._src.core.facts import Array
 from tensorbrook._src.formats import atomic, filesystems, staging
 from tensorbrook._src.formats.checkpoints.parts import Part, key_to_name, name_to_key
-from tensorbrook._src.formats.checkpoints.sorted_table import (
-    Table,
-    damaged,
-    decode_varints,
-    encode_varints,
-    open_table,
-    write_table,
-)
+from tensorbrook._src.formats.checkpoints.sorted_table import Table, open_table, write_table
 from tensorbrook._src.formats.checkpoints.stored import (
     VERSION,
     CheckpointReader,
@@ -36,9 +28,11 @@ from tensorbrook._src.formats.checkpoints.stored import (
     require_readable,
 )
 from tensorbrook._src.formats.checksums import crc32c, mask
+from tensorbrook._src.formats.damage import damaged
 from tensorbrook._src.formats.protos.messages import pb
 from tensorbrook._src.formats.protos.parsing import parse_binary
-from tensorbrook._src.formats.protos.tensors import shape_to_proto
+from tensorbrook._src.formats.protos.tensors import cut_strings, shape_to_proto
+from tensorbrook._src.formats.varints import decode_varints, encode_varints
 
 # Small enough to be still in the cache when its checksum is taken.
 _CHUNK_SIZE = 1 << 20
@@ -231,8 +225,7 @@ def _read_strings(file: IO[bytes], entry: Any, count: int, name: str, path: str)
         raise damaged(path, f"in {name!r}, {error}") from None
     if mask(crc32c(memoryview(data)[start:], _lengths_checksum(lengths))) != entry.crc32c:
         raise damaged(path, f"{name!r} fails its checksum")
-    ends = itertools.accumulate(lengths, initial=start + 4)
-    return np.fromiter((data[a:b] for a, b in itertools.pairwise(ends)), object, count)
+    return cut_strings(data, start + 4, lengths)
 
 
 def _write_array(file: IO[bytes], array: Array) -> int:

@@ -9,7 +9,7 @@ from tensorbrook._src.core import dtypes
 from tensorbrook._src.core.facts import Array
 from tensorbrook._src.formats import atomic
 from tensorbrook._src.formats.checkpoints.parts import Part
-from tensorbrook._src.formats.checkpoints.sorted_table import Item, damaged, open_table, write_table
+from tensorbrook._src.formats.checkpoints.sorted_table import Item, open_table, write_table
 from tensorbrook._src.formats.checkpoints.stored import (
     VERSION,
     CheckpointReader,
@@ -18,6 +18,7 @@ from tensorbrook._src.formats.checkpoints.stored import (
     as_entries,
     require_readable,
 )
+from tensorbrook._src.formats.damage import damaged
 from tensorbrook._src.formats.protos.messages import pb
 from tensorbrook._src.formats.protos.parsing import parse_binary
 from tensorbrook._src.formats.protos.tensors import listed_values, set_values, shape_to_proto

@@ -12,9 +12,10 @@ import struct
 from collections.abc import Iterable, Iterator
 from typing import IO
 
-from tensorbrook._src.core import errors
 from tensorbrook._src.formats import filesystems
 from tensorbrook._src.formats.checksums import crc32c, mask
+from tensorbrook._src.formats.damage import damaged
+from tensorbrook._src.formats.varints import decode_varints, encode_varints
 
 Item = tuple[bytes, bytes]
 
@@ -27,37 +28,6 @@ _BLOCK_SIZE = 1 << 18
 _RESTART_INTERVAL = 16
 # How many times larger a block may become by decompression, and again by spelling out its keys.
 MAX_EXPANSION = 64
-
-
-def damaged(name: str, reason: object) -> errors.DataLossError:
-    return errors.DataLossError(None, None, f"{name} is damaged or cut short: {reason}")
-
-
-def encode_varints(numbers: Iterable[int]) -> bytes:
-    encoded = bytearray()
-    for number in numbers:
-        while number > 0x7F:
-            encoded.append(number & 0x7F | 0x80)
-            number >>= 7
-        encoded.append(number)
-    return bytes(encoded)
-
-
-def decode_varints(data: bytes, position: int, count: int) -> tuple[list[int], int]:
-    """The `count` numbers at `position`, and the position after them."""
-    numbers: list[int] = []
-    number = shift = 0
-    while len(numbers) < count:
-        if position >= len(data) or shift > 63:
-            raise ValueError("a number is malformed")
-        byte = data[position]
-        position += 1
-        number |= (byte & 0x7F) << shift
-        shift += 7
-        if byte < 0x80:
-            numbers.append(number)
-            number = shift = 0
-    return numbers, position
 
 
 def _decompress(data: bytes) -> bytes:

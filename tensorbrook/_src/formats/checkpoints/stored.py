@@ -13,8 +13,8 @@ from tensorbrook._src.core import errors, shapes
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Array
 from tensorbrook._src.core.op import MEMORY_LIMIT
-from tensorbrook._src.formats.checkpoints.parts import Part, assemble
-from tensorbrook._src.formats.checkpoints.sorted_table import damaged
+from tensorbrook._src.formats.checkpoints.parts import Part, assemble, key_to_name, name_to_key
+from tensorbrook._src.formats.damage import damaged
 from tensorbrook._src.formats.protos.messages import pb
 from tensorbrook._src.formats.protos.tensors import dtype_from_enum, shape_from_proto
 
@@ -158,8 +158,8 @@ class CheckpointReader(abc.ABC):
             f"{name} ({labels.get(code, code)}) [{','.join(map(str, shape))}]\n"
             for name, (code, shape, _) in sorted(self.tensors.items())
         ]
-        return "".join(lines).encode(errors="surrogateescape")
+        return name_to_key("".join(lines))
 
 
 def _as_name(name: str | bytes) -> str:
-    return name.decode(errors="surrogateescape") if isinstance(name, bytes) else name
+    return key_to_name(name) if isinstance(name, bytes) else name

@@ -32,8 +32,7 @@ def _write(filename: Array, contents: Array) -> None:
     path = filesystems.as_text(filename.item())
     if filesystems.local_path(path) is not None:  # Elsewhere a file implies its folders.
         gfile.makedirs(os.path.dirname(path))
-    with filesystems.translated_errors(path), filesystems.open_file(path, "wb") as file:
-        file.write(contents.item())
+    filesystems.write_bytes(path, contents.item())
 
 
 define_string_op(

@@ -12,7 +12,7 @@ from tensorbrook._src.core.facts import Array, Fact
 from tensorbrook._src.core.shapes import Shape, format_shape
 from tensorbrook._src.formats.protos import tensors
 from tensorbrook._src.formats.protos.messages import pb
-from tensorbrook._src.formats.protos.parsing import MAX_BYTES, parse_binary
+from tensorbrook._src.formats.protos.parsing import MAX_BYTES, parse_input
 from tensorbrook._src.ops import rules
 from tensorbrook._src.ops.sparse_indices import check_bounds, entries_and_rank
 from tensorbrook._src.ops.string_arrays import define_string_op, vector
@@ -35,10 +35,7 @@ def _serialize(array: Array, dtype: DType) -> bytes:
 
 
 def _parse(serialized: bytes, dtype: DType) -> Array:
-    try:
-        array = tensors.array_from_proto(parse_binary(pb.TensorProto, serialized, "The string"))
-    except errors.DataLossError as error:
-        raise ValueError(error.message) from None
+    array = tensors.array_from_proto(parse_input(pb.TensorProto, serialized))
     if array.dtype != dtype.numpy:
         found = dtypes.from_numpy(array.dtype).name
         raise ValueError(f"Type mismatch: the serialized tensor is {found}, not {dtype.name}")

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from tensorbrook._src.core import errors, shapes
+from tensorbrook._src.core import shapes
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Array, Fact
 from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.formats.protos.messages import pb
-from tensorbrook._src.formats.protos.parsing import parse_binary
+from tensorbrook._src.formats.protos.parsing import parse_input
 from tensorbrook._src.formats.protos.tensors import set_values, shape_to_proto
 from tensorbrook._src.ops import image_formats, rules
 from tensorbrook._src.ops.audio import encode_wav
@@ -26,21 +26,13 @@ def _summary(values: list[Any]) -> Array:
     return np.array(pb.Summary(value=values).SerializeToString(), object)
 
 
-def _parsed(kind: Any, data: bytes) -> Any:
-    """A message that an op was given."""
-    try:
-        return parse_binary(kind, data, "An input")
-    except errors.DataLossError as error:
-        raise ValueError(error.message) from None
-
-
 def tensor_value(tag: Array, tensor: Array, dtype: DType, metadata: Array) -> dict[str, Any]:
     """The fields of a Summary.Value that holds a tensor."""
     proto = pb.TensorProto(dtype=dtype.code, tensor_shape=shape_to_proto(tensor.shape))
     set_values(proto, tensor, dtype, packed=True)
     value = {"tag": tag.item(), "tensor": proto}
     if metadata.item():
-        value["metadata"] = _parsed(pb.SummaryMetadata, metadata.item())
+        value["metadata"] = parse_input(pb.SummaryMetadata, metadata.item())
     return value
 
 
@@ -188,7 +180,7 @@ define_string_op(
 
 
 def _merge_summary(inputs: list[Array]) -> Array:
-    summaries = [_parsed(pb.Summary, data) for each in inputs for data in each.flat]
+    summaries = [parse_input(pb.Summary, data) for each in inputs for data in each.flat]
     values = [value for summary in summaries for value in summary.value]
     seen = set()
     for tag in filter(None, (value.tag for value in values)):

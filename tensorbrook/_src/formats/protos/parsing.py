@@ -29,6 +29,14 @@ def parse_binary(kind: Any, data: bytes, name: str) -> Any:
         raise _damaged(kind, name, reason) from None
 
 
+def parse_input(kind: Any, data: bytes) -> Any:
+    """A message that an op was given. A bad one is a wrong argument, and not a damaged file."""
+    try:
+        return parse_binary(kind, data, "An input")
+    except errors.DataLossError as error:
+        raise ValueError(error.message) from None
+
+
 def parse_text(kind: Any, text: str | bytes, name: str) -> Any:
     """A message of class `kind` from its text form, in UTF-8 with or without a byte order mark."""
     from google.protobuf import text_format

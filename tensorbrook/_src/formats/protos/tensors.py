@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,8 +16,9 @@ from tensorbrook._src.core.op import MEMORY_LIMIT
 from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.core.tensor import EagerTensor
 from tensorbrook._src.formats.protos.messages import pb
-from tensorbrook._src.formats.protos.parsing import MAX_BYTES
+from tensorbrook._src.formats.protos.parsing import MAX_BYTES, parse_binary
 from tensorbrook._src.formats.protos.schema_graphs import REFERENCE_OFFSET
+from tensorbrook._src.formats.varints import decode_varints
 
 MAX_RANK = 64  # NumPy's.
 
@@ -110,22 +113,16 @@ def array_from_proto(proto: Any) -> Array:
 
 def _packed_strings(content: bytes, count: int) -> Array:
     """Strings in the form that C++ writes: all the lengths as varints, then all the bytes."""
-    lengths: list[int] = []
-    length = shift = start = 0
-    while len(lengths) < count and start < len(content) and shift < 64:
-        length |= (content[start] & 0x7F) << shift
-        shift += 7
-        if content[start] < 0x80:
-            lengths.append(length)
-            length = shift = 0
-        start += 1
-    if len(lengths) != count or start + sum(lengths) != len(content):
+    lengths, start = decode_varints(content, 0, count)
+    if start + sum(lengths) != len(content):
         raise ValueError(f"The content of a string tensor does not hold {count} strings")
-    strings = np.empty(count, object)
-    for index, length in enumerate(lengths):
-        strings[index] = content[start : start + length]
-        start += length
-    return strings
+    return cut_strings(content, start, lengths)
+
+
+def cut_strings(data: bytes, start: int, lengths: Sequence[int]) -> Array:
+    """A vector of the strings that follow one another from `start`."""
+    ends = itertools.accumulate(lengths, initial=start)
+    return np.fromiter((data[a:b] for a, b in itertools.pairwise(ends)), object, len(lengths))
 
 
 def set_values(proto: Any, array: Array, dtype: DType, *, packed: bool) -> None:
@@ -149,6 +146,14 @@ def array_to_proto(array: Array, dtype: DType) -> Any:
         array = array.flat[:1]
     set_values(proto, array, dtype, packed=array.size > 1)
     return proto
+
+
+def array_to_bytes(array: Array) -> bytes:
+    return bytes(array_to_proto(array, dtypes.from_numpy(array.dtype)).SerializeToString())
+
+
+def array_from_bytes(data: bytes) -> Array:
+    return array_from_proto(parse_binary(pb.TensorProto, data, "A stored tensor"))
 
 
 def make_tensor_proto(

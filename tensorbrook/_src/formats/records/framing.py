@@ -105,6 +105,5 @@ def leading_records(data: bytes) -> tuple[list[bytes], int] | None:
     if not count:
         return None
     starts, ends = bounds[:count].T.tolist()
-    return [data[start:end] for start, end in zip(starts, ends, strict=True)], ends[
-        -1
-    ] + FOOTER_BYTES
+    records = [data[start:end] for start, end in zip(starts, ends, strict=True)]
+    return records, ends[-1] + FOOTER_BYTES

@@ -20,7 +20,6 @@ from tensorbrook._src.saving.checkpoints.object_graph import (
     checkpoint_children,
 )
 from tensorbrook._src.saving.checkpoints.options import CheckpointOptions
-from tensorbrook._src.saving.checkpoints.reading import exported_variables
 from tensorbrook._src.saving.checkpoints.restoring import (
     SAVE_COUNTER,
     BaseRestoration,
@@ -28,6 +27,7 @@ from tensorbrook._src.saving.checkpoints.restoring import (
     RestorationByName,
 )
 from tensorbrook._src.saving.checkpoints.status import LoadStatus
+from tensorbrook._src.saving.models.files import exported_variables
 from tensorbrook._src.state.name_scope import name_scope
 from tensorbrook._src.state.trackable import AutoTrackable, NoDependency, Trackable
 from tensorbrook._src.state.variable import Variable

@@ -12,8 +12,8 @@ from tensorbrook._src.core.facts import Array
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.formats.checkpoints.bundle import write_bundle
-from tensorbrook._src.formats.checkpoints.sorted_table import damaged
 from tensorbrook._src.formats.checkpoints.stored import CheckpointReader
+from tensorbrook._src.formats.damage import damaged
 from tensorbrook._src.formats.protos.messages import pb
 from tensorbrook._src.formats.protos.parsing import parse_binary
 from tensorbrook._src.state.trackable import SaveType, Trackable, as_children
@@ -32,6 +32,10 @@ class Slot(NamedTuple):
     variable_id: int
     name: str
     slot_id: int
+
+    @classmethod
+    def from_proto(cls, proto: Any) -> Slot:
+        return cls(proto.original_variable_node_id, proto.slot_name, proto.slot_variable_node_id)
 
 
 def escape(name: str) -> str:

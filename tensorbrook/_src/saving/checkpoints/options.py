@@ -1,15 +1,10 @@
-"""tf.train.CheckpointOptions, and state that is not made of tensors."""
+"""tf.train.CheckpointOptions."""
 
 from __future__ import annotations
 
-import abc
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
-
-from tensorbrook._src.state.trackable import Trackable
-
-_PYTHON_STATE = "py_state"
 
 
 class CheckpointOptions:
@@ -45,21 +40,3 @@ class CheckpointOptions:
     def _run_callbacks(self, path: Any) -> None:
         for callback in self.experimental_write_callbacks or ():
             callback(*[path][: len(inspect.signature(callback).parameters)])
-
-
-class PythonState(Trackable, abc.ABC):
-    """An object whose state goes into checkpoints as one string."""
-
-    @abc.abstractmethod
-    def serialize(self) -> str | bytes:
-        """The state to save."""
-
-    @abc.abstractmethod
-    def deserialize(self, string_value: bytes) -> None:
-        """Takes back a saved state."""
-
-    def _serialize_to_tensors(self) -> dict[str, Any]:
-        return {_PYTHON_STATE: self.serialize()}
-
-    def _restore_from_tensors(self, restored_tensors: Mapping[str, Any]) -> None:
-        self.deserialize(restored_tensors[_PYTHON_STATE].numpy())

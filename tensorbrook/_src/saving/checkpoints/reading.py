@@ -3,28 +3,18 @@
 from __future__ import annotations
 
 import math
-import os
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from tensorbrook._src.formats import gfile, staging
+from tensorbrook._src.formats import gfile
 from tensorbrook._src.formats.checkpoints.reader import open_checkpoint
 from tensorbrook._src.formats.checkpoints.stored import CheckpointReader
 from tensorbrook._src.formats.filesystems import Path, as_text
 from tensorbrook._src.saving.checkpoints.state_file import latest_checkpoint
+from tensorbrook._src.saving.models.files import exported_variables
 
 _POLL_SECONDS = 1.0
-
-
-def exported_variables(path: str) -> str | None:
-    """The prefix of the variables of the SavedModel in this folder, if it is such a folder."""
-    if not gfile.isdir(path):
-        return None
-    folder = staging.current_folder(path)
-    if {"saved_model.pb", "saved_model.pbtxt"}.isdisjoint(staging.names_in(folder)):
-        return None
-    return os.path.join(folder, "variables", "variables")
 
 
 def load_checkpoint(ckpt_dir_or_file: Path) -> CheckpointReader:

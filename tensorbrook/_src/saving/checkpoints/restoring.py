@@ -131,10 +131,7 @@ class Restoration(BaseRestoration):
         self._slots: dict[int, list[tuple[int, Slot]]] = collections.defaultdict(list)
         self._skipped_nodes: set[int] = set()
         for owner_id, node in enumerate(self.proto.nodes):
-            for each in node.slot_variables:
-                slot = Slot(
-                    each.original_variable_node_id, each.slot_name, each.slot_variable_node_id
-                )
+            for slot in map(Slot.from_proto, node.slot_variables):
                 if slots:
                     self._slots[owner_id].append((owner_id, slot))
                     self._slots[slot.variable_id].append((owner_id, slot))

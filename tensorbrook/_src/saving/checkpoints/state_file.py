@@ -10,7 +10,7 @@ from typing import Any
 from tensorbrook._src.core import errors
 from tensorbrook._src.formats import atomic, filesystems
 from tensorbrook._src.formats.checkpoints.reader import checkpoint_exists
-from tensorbrook._src.formats.checkpoints.sorted_table import damaged
+from tensorbrook._src.formats.damage import damaged
 from tensorbrook._src.formats.filesystems import Path, as_text
 from tensorbrook._src.formats.protos.messages import pb
 from tensorbrook._src.formats.protos.parsing import parse_text, to_text

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -23,16 +24,21 @@ MAX_CALL_DEPTH = 40
 Adjust = Callable[[Any, dict[str, Any]], None]
 
 
+def _in_turn(adjustments: Sequence[Adjust], node_def: Any, attrs: dict[str, Any]) -> None:
+    for adjust in adjustments:
+        adjust(node_def, attrs)
+
+
 class FunctionLibrary:
-    """`adjust` sees each NodeDef with its decoded attributes, and may change those.
+    """Each adjustment sees each NodeDef with its decoded attributes, and may change those.
 
     If it raises an OpError, a run that reaches the node raises that error.
     """
 
-    def __init__(self, graph_def: Any, adjust: Adjust | None = None) -> None:
+    def __init__(self, graph_def: Any, *adjustments: Adjust) -> None:
         self.producer: int = graph_def.versions.producer
         self.definitions: dict[str, Any] = {f.signature.name: f for f in graph_def.library.function}
-        self.adjust: Adjust = adjust or (lambda node_def, attrs: None)
+        self.adjust: Adjust = functools.partial(_in_turn, adjustments)
         self._converted: dict[Any, GraphFunction] = {}
         self._in_progress: list[str] = []
         self._lock = threading.RLock()
@@ -115,15 +121,18 @@ class FunctionLibrary:
 
         def named_in(nodes: Sequence[Any]) -> Iterator[str]:
             for node in nodes:
-                funcs = (f for value in node.attr.values() for f in (value.func, *value.list.func))
-                yield from filter(
-                    self.definitions.__contains__, (node.op, *(f.name for f in funcs))
-                )
+                yield from filter(self.definitions.__contains__, (node.op, *functions_in(node)))
 
         reached = dependencies_first(
             named_in([node_def]), lambda name: named_in(self.definitions[name].node_def)
         )
         return [self.definitions[name] for name in reached]
+
+
+def functions_in(node_def: Any) -> list[str]:
+    """The names of the functions among a node's attributes."""
+    held = (each for value in node_def.attr.values() for each in (value.func, *value.list.func))
+    return [each.name for each in held if each.name]
 
 
 def _must_run(op_name: str) -> bool:

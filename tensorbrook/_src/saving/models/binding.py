@@ -8,10 +8,11 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from tensorbrook._src.core import dtypes, errors, nest, shapes
+from tensorbrook._src.core import dtypes, nest, shapes
 from tensorbrook._src.core.composite import TypeSpec
 from tensorbrook._src.core.facts import Fact, HandleData
 from tensorbrook._src.core.tensor import Tensor
+from tensorbrook._src.formats.damage import damaged
 from tensorbrook._src.formats.protos import structures
 from tensorbrook._src.graph.graph import Graph
 from tensorbrook._src.ops.variables import _ANONYMOUS
@@ -82,8 +83,7 @@ def _bind(
         if len(flat_specs(outputs)) != len(graph.outputs):
             raise ValueError("its outputs are not those that were recorded for it")
     except (TypeError, ValueError) as error:
-        message = f"{path} is damaged, in the function {name!r}: {error}"
-        raise errors.DataLossError(None, None, message) from None
+        raise damaged(path, f"in the function {name!r}, {error}") from None
     view = with_inputs(graph, graph.inputs[: len(facts) - len(captures)], captures)
     view.variables = {id(obj): obj for obj in bound if isinstance(obj, Variable)}
     return GraphFunction(view), outputs

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import zlib
 
-from tensorbrook._src.core import errors
+from tensorbrook._src.formats.damage import damaged
 
 _VERSION_TAG = b"\x08"
 _VERSION = _VERSION_TAG + b"\x01"
@@ -39,5 +39,4 @@ def verify(data: bytes, path: str) -> None:
     if not has_header and not trailer.startswith(_MARK):
         return
     if not has_header or trailer != _trailer(memoryview(data)[len(_HEADER) : -_TRAILER_SIZE]):
-        message = f"{path} is cut short or damaged: it does not match its checksum"
-        raise errors.DataLossError(None, None, message)
+        raise damaged(path, "it does not match its checksum")

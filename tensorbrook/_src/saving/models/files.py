@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from tensorbrook._src.core import errors
 from tensorbrook._src.formats import filesystems, gfile, staging
+from tensorbrook._src.formats.damage import damaged
 from tensorbrook._src.formats.protos import parsing
 from tensorbrook._src.formats.protos.messages import pb
 from tensorbrook._src.saving.models import checksum, constants
@@ -36,7 +37,7 @@ class Export(NamedTuple):
         return variables_prefix(self.folder)
 
     def damaged(self, reason: object) -> errors.DataLossError:
-        return errors.DataLossError(None, None, f"{self.path} is damaged: {reason}")
+        return damaged(self.path, reason)
 
     def asset_path(self, filename: str) -> str:
         parts = re.split(r"[/\\]", filename)
@@ -73,6 +74,12 @@ def contains_saved_model(export_dir: filesystems.Path) -> bool:
     return _message_path(staging.current_folder(filesystems.as_text(export_dir))) is not None
 
 
+def exported_variables(path: str) -> str | None:
+    """The prefix of the variables of the SavedModel in this folder, if it is such a folder."""
+    is_export = gfile.isdir(path) and contains_saved_model(path)
+    return variables_prefix(staging.current_folder(path)) if is_export else None
+
+
 def read_saved_model(export_dir: filesystems.Path) -> Export:
     folder = staging.current_folder(filesystems.as_text(export_dir))
     path = _message_path(folder)
@@ -105,14 +112,8 @@ def replacing_export(
     return staging.replacing_folder(filesystems.as_text(export_dir), commit, _OBSOLETE)
 
 
-def write_file(path: str, data: bytes) -> None:
-    """Writes a file in the folder that `replacing_export` gave, which syncs it."""
-    with filesystems.translated_errors(path), filesystems.open_file(path, "wb") as file:
-        file.write(data)
-
-
 def write_saved_model(folder: str, proto: Any, as_text: bool = False) -> bytes:
-    """Writes the main file of a SavedModel, and returns its content."""
+    """Writes the main file to the folder that `replacing_export` gave, and returns its content."""
     from google.protobuf.message import EncodeError
 
     try:
@@ -125,5 +126,5 @@ def write_saved_model(folder: str, proto: Any, as_text: bool = False) -> bytes:
         )
     if as_text:
         data = parsing.to_text(proto).encode()
-    write_file(os.path.join(folder, _TEXT if as_text else _BINARY), data)
+    filesystems.write_bytes(os.path.join(folder, _TEXT if as_text else _BINARY), data)
     return data

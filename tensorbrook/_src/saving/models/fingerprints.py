@@ -10,6 +10,7 @@ from typing import Any
 
 from tensorbrook._src.core import errors
 from tensorbrook._src.formats import filesystems, staging
+from tensorbrook._src.formats.checkpoints.bundle import index_path
 from tensorbrook._src.formats.protos import parsing
 from tensorbrook._src.formats.protos.messages import pb
 from tensorbrook._src.saving.models import constants, files
@@ -71,9 +72,9 @@ def write_fingerprint(folder: str, saved_model: bytes, meta_graph: Any) -> None:
         signature_def_hash=signature,
         saved_object_graph_hash=objects,
         # The index has a checksum of each tensor.
-        checkpoint_hash=_hash(filesystems.read_bytes(files.variables_prefix(folder) + ".index")),
+        checkpoint_hash=_hash(filesystems.read_bytes(index_path(files.variables_prefix(folder)))),
         version={"producer": 1},
         uuid=str(uuid.uuid4().int),
     )
     path = os.path.join(folder, constants.FINGERPRINT_FILENAME)
-    files.write_file(path, fingerprint.SerializeToString())
+    filesystems.write_bytes(path, fingerprint.SerializeToString())

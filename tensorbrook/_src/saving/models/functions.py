@@ -102,9 +102,8 @@ class LoadedConcreteFunction(_Deferred, ConcreteFunction):
     def _prepare(self) -> None:
         args, kwargs = self._inputs()
         declared = declared_parameters(self.function_spec).parameters if self.function_spec else {}
-        wanted = [p.name for p in declared.values() if p.kind is p.POSITIONAL_OR_KEYWORD][
-            : len(args)
-        ]
+        positional = [p.name for p in declared.values() if p.kind is p.POSITIONAL_OR_KEYWORD]
+        wanted = positional[: len(args)]
         for position in range(len(wanted), len(args)):
             wanted.append(getattr(args[position], "name", None) or f"args_{position}")
         names: list[str] = []
@@ -112,9 +111,10 @@ class LoadedConcreteFunction(_Deferred, ConcreteFunction):
             while name in names:
                 name += "_"
             names.append(name)
-        kinds = [Parameter.POSITIONAL_OR_KEYWORD] * len(args) + [Parameter.KEYWORD_ONLY] * len(
-            kwargs
-        )
+        kinds = [
+            Parameter.POSITIONAL_OR_KEYWORD if position < len(args) else Parameter.KEYWORD_ONLY
+            for position in range(len(names))
+        ]
         traced_with = dict(zip(names, [*args, *nest.children(kwargs)], strict=True))
         self._spellings = dict(zip(sorted(kwargs), names[len(args) :], strict=True))
         self._defaults = {

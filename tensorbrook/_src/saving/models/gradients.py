@@ -16,7 +16,7 @@ from tensorbrook._src.core.named_gradients import gradient_named
 from tensorbrook._src.core.op import Call
 from tensorbrook._src.formats.protos import structures
 from tensorbrook._src.saving.graphs.edges import parse_edge
-from tensorbrook._src.saving.graphs.library import FunctionLibrary
+from tensorbrook._src.saving.graphs.library import FunctionLibrary, functions_in
 from tensorbrook._src.saving.models.binding import captured_tensor
 from tensorbrook._src.state.variable import Variable
 from tensorbrook._src.tracing.calls import call_function
@@ -34,6 +34,10 @@ def _flat_position(edge_text: str, nodes: dict[str, Any]) -> tuple[str, int]:
     return edge.node, edge.position + (names.index(edge.argument) if edge.argument in names else 0)
 
 
+def _gradient_name(node_def: Any) -> str:
+    return str(node_def.attr[GRADIENT_NAME].s.decode(errors="replace"))
+
+
 class SavedGradients:
     """Gives nodes the gradient functions that were saved for them."""
 
@@ -45,10 +49,7 @@ class SavedGradients:
     def adjust(self, node_def: Any, attrs: dict[str, Any]) -> None:
         if GRADIENT_NAME not in node_def.attr:
             return
-        name, op = (
-            node_def.attr[GRADIENT_NAME].s.decode(errors="replace"),
-            registry.find(node_def.op),
-        )
+        name, op = _gradient_name(node_def), registry.find(node_def.op)
         if _IS_LINKED in node_def.attr and name in self._gradients:
             attrs["_gradient"] = self._gradients[name]
         elif op is not None and op.is_memoized:  # Calls name the gradient that we derive anyway.
@@ -60,7 +61,7 @@ class SavedGradients:
             for node_def in definition.node_def:
                 if node_def.op != "IdentityN" or GRADIENT_NAME not in node_def.attr:
                     continue
-                name = node_def.attr[GRADIENT_NAME].s.decode(errors="replace")
+                name = _gradient_name(node_def)
                 function = self._function_names.get(name, "")
                 if function not in library.definitions:
                     continue
@@ -103,11 +104,8 @@ def _find_in(holder: str, captured: Any, definitions: dict[str, Any]) -> str | N
         seen.add(item)
         nodes = {node_def.name: node_def for node_def in definitions[function].node_def}
         for node_def in nodes.values():
-            funcs = (
-                f.name for value in node_def.attr.values() for f in (value.func, *value.list.func)
-            )
             data = [text for text in node_def.input if not text.startswith("^")]
-            for callee in filter(definitions.__contains__, funcs):
+            for callee in filter(definitions.__contains__, functions_in(node_def)):
                 # A callee takes the last inputs of its node.
                 parameters = definitions[callee].signature.input_arg
                 pending += [

@@ -129,12 +129,7 @@ class GraphLoader:
             for name, asset in zip(paths, root.asset_paths, strict=True)
         }
         guard, gradients = sandbox.guard(self._options), SavedGradients(meta_graph.graph_def)
-
-        def adjust(node_def: Any, attrs: dict[str, Any]) -> None:
-            guard(node_def, attrs)
-            gradients.adjust(node_def, attrs)
-
-        library = FunctionLibrary(meta_graph.graph_def, adjust)
+        library = FunctionLibrary(meta_graph.graph_def, guard, gradients.adjust)
         import_nodes(meta_graph.graph_def, graph, input_map=fed, library=library)
         self._wrap_state()
         whole = WrappedFunction(graph, {}, [], self._resources)

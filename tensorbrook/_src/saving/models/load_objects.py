@@ -52,12 +52,7 @@ class ObjectLoader:
         self._kinds = [node.WhichOneof("kind") for node in self._nodes]
         self._gradients = SavedGradients(meta_graph.graph_def)
         steps = sandbox.guard(options), binding.private_resources(), self._gradients.adjust
-
-        def adjust(node_def: Any, attrs: dict[str, Any]) -> None:
-            for step in steps:
-                step(node_def, attrs)
-
-        self._library = FunctionLibrary(meta_graph.graph_def, adjust)
+        self._library = FunctionLibrary(meta_graph.graph_def, *steps)
         self._objects: list[Any] = []
         self._traces: dict[str, LoadedConcreteFunction] = {}
         # By the id of an object: its children by name.
@@ -168,10 +163,9 @@ class ObjectLoader:
             _set_attributes(obj, children)
         elif obj is self._objects[0] and "signatures" in children:
             obj.signatures = children["signatures"]
-        for variable_id, name, slot_id in (
-            _slots(node) if isinstance(obj, objects.LoadedOptimizer) else ()
-        ):
-            obj._keep_slot(self._get(variable_id), name, self._get(slot_id))
+        if isinstance(obj, objects.LoadedOptimizer):
+            for variable_id, name, slot_id in _slots(node):
+                obj._keep_slot(self._get(variable_id), name, self._get(slot_id))
         if node.saveable_objects and isinstance(obj, objects.LoadedObject | objects.LoadedResource):
             state = objects.SavedState(
                 {
@@ -216,10 +210,7 @@ class ObjectLoader:
 
 
 def _slots(node: Any) -> list[Slot]:
-    slots = [
-        Slot(each.original_variable_node_id, each.slot_name, each.slot_variable_node_id)
-        for each in node.slot_variables
-    ]
+    slots = list(map(Slot.from_proto, node.slot_variables))
     for child in node.children:
         if match := objects.SLOT_CHILD.fullmatch(child.local_name):
             slots.append(Slot(int(match[1]), match[2], child.node_id))

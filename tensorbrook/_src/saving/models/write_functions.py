@@ -6,6 +6,7 @@ import collections
 import functools
 import inspect
 import itertools
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -189,6 +190,12 @@ class ModelFunctions(FunctionWriter):
             # TensorFlow would otherwise share a resource among the nodes of one name.
             name = node.attrs.get("_shared_name") or f"{op.name}_{next(self._numbers)}"
             attrs["shared_name"].s = name.encode()
+        if op.name == "_MakeDataset":
+            message = (
+                f"{node.graph.name} makes a dataset, which a SavedModel cannot hold. Once the "
+                "model is loaded, a call that gets that far will fail."
+            )
+            warnings.warn_explicit(message, UserWarning, *(node.location or ("<unknown>", 0)))
         if node.attrs.get("_function") is not None:
             attrs["token"].s = sandbox.token_for(node.attrs["_function"])
         if op is ops.IdentityN and "_gradient" in node.attrs:

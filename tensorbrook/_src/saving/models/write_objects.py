@@ -85,6 +85,16 @@ def _state_functions(obj: Any, tensors: dict[str, Tensor]) -> tuple[str, Any, An
     return TABLE_ATTRIBUTE, _trace(save_table, key), _trace(restore_table, *specs.values())
 
 
+class _IdentityMap(dict[Any, Any]):
+    """Keyed by identity, since variables cannot be hashed."""
+
+    def __getitem__(self, key: Any) -> Any:
+        return super().__getitem__(id(key))
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        super().__setitem__(id(key), value)
+
+
 class MetaGraphWriter:
     """Fills a MetaGraphDef. Its nodes start with those of `graph`, under the same numbers."""
 
@@ -95,7 +105,7 @@ class MetaGraphWriter:
         self._functions = ModelFunctions(meta_graph.object_graph_def, self._node_id, options)
         # By the id of a tensor that functions capture: the tensor, and the node that stands for it.
         self._captured: dict[int, tuple[Tensor, int]] = {}
-        self._object_map: dict[Any, Any] = IdentityMap()
+        self._object_map: dict[Any, Any] = _IdentityMap()
         # The name of each asset's copy, by the path of the original.
         self.assets: dict[str, str] = {}
 
@@ -226,13 +236,3 @@ class MetaGraphWriter:
         info.stripped_op_list.CopyFrom(stripped_op_list(graph_def))
         info.stripped_default_attrs = True
         info.tensorflow_version, info.tensorflow_git_version = version.VERSION, version.GIT_VERSION
-
-
-class IdentityMap(dict[Any, Any]):
-    """Keyed by identity, since variables cannot be hashed."""
-
-    def __getitem__(self, key: Any) -> Any:
-        return super().__getitem__(id(key))
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        super().__setitem__(id(key), value)
