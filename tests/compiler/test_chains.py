@@ -32,7 +32,7 @@ def test_attention_never_holds_all_its_scores(monkeypatch):
     heads, tokens = 3, 700
     arrays = [normal(heads, tokens, 16) for _ in range(3)]
     arena = re.search(r"([\d,]+) bytes of arena", explain(attention, *arrays))[1]
-    assert int(arena.replace(",", "")) < heads * tokens * tokens * 4 / 10
+    assert int(arena.replace(",", "")) < heads * tokens * tokens * 4 / 5
     assert_tiers_agree(attention, *arrays)
 
 

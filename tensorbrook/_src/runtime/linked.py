@@ -105,10 +105,10 @@ class Linked:
 
     def run(self, slots: list[Any], lease: Lease | None = None) -> bool:
         """Whether all checks passed."""
-        pool = thread_pool.pool_address(self.threads) if self.threads > 1 else None
+        pool = thread_pool.pool_address(self.threads) if self.threads > 1 else 0
         run = self._run_arrays if profiling.recording is None else self._run_logged
-        status = run(self._table_address, tuple(slots), len(slots), pool, 0)
+        status = run(self._table_address, slots, pool, 0)
         # Signal handlers run while a loop pauses. One that uses a variable ends the lease.
         while status < 0 and (lease is None or lease.arrays is not None):
-            status = run(self._table_address, tuple(slots), len(slots), pool, -status)
+            status = run(self._table_address, slots, pool, -status)
         return not status

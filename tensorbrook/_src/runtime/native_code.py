@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from tensorbrook._src.compiler.cpu.steps import Kernel
 
 _LLVM_MODULE = "tensorbrook._src.compiler.cpu.llvm"
+_FAST_CALL = 0x80  # METH_FASTCALL
 _PROCESSOR_FIELDS = ("vendor_id", "cpu family", "model", "flags")
 
 
@@ -141,17 +142,37 @@ class Executor(NamedTuple):
     run: int  # Its address, for native callers.
 
 
+class _MethodDefinition(ctypes.Structure):
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("function", ctypes.c_void_p),
+        ("flags", ctypes.c_int),
+        ("doc", ctypes.c_char_p),
+    )
+
+
+def _builtin(address: int, bound: object) -> Any:
+    """A function of Python's, for machine code that takes `bound` and an array of arguments."""
+    definition = _MethodDefinition(b"run", address, _FAST_CALL, None)
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(definition))  # The function only points to it.
+    signature = ctypes.PYFUNCTYPE(
+        ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
+    )
+    new_function = signature(("PyCFunction_NewEx", ctypes.pythonapi))
+    return new_function(ctypes.byref(definition), bound, None)
+
+
 @functools.cache
 def executor() -> Executor:
     from tensorbrook._src.compiler.cpu.executor import emit_executor
+    from tensorbrook._src.compiler.cpu.python_entry import emit_python_entry
 
-    code = _load(emit_executor, host(), Executor._fields, "executor")
+    code = _load(emit_executor, host(), ["start_pool", "run"], "executor")
+    entry = _load(emit_python_entry, host(), [KERNEL_NAME], "entry from Python")
     code.keep_forever()
-    pointer, word = ctypes.c_void_p, ctypes.c_int64
-    run_arrays = ctypes.CFUNCTYPE(word, pointer, ctypes.py_object, word, pointer, word)
-    start_pool = ctypes.CFUNCTYPE(None, pointer, word)
+    entry.keep_forever()
+    start_pool = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)
+    run = code.address("run")
     return Executor(
-        run_arrays(code.address("run_arrays")),
-        start_pool(code.address("start_pool")),
-        code.address("run"),
+        _builtin(entry.address(KERNEL_NAME), run), start_pool(code.address("start_pool")), run
     )

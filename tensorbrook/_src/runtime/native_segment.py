@@ -76,10 +76,10 @@ class _Binding:
             slots[position + 1] = dense(values[position].read(), shape, dtype)
         if not (self._run_writing(values, slots) if self._written else linked.run(slots)):
             return None
-        return [
-            slots[slot] if shape is None else slots[slot].reshape(shape)
-            for slot, shape in self._results
-        ]
+        results = []
+        for slot, shape in self._results:
+            results.append(slots[slot] if shape is None else slots[slot].reshape(shape))
+        return results
 
     def _run_writing(self, values: Sequence[Any], slots: list[Any]) -> bool:
         cells, lease = self._written_cells(values), self._lease()

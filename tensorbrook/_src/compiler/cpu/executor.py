@@ -294,18 +294,6 @@ class _Emitter:
             failed.set(failed.get() | code.call(I32, "run_task", step, slots, scratch, task))
         return failed.get().differs(0)
 
-    def run_arrays(self, items_offset: int, data_offset: int) -> None:
-        """`run` for a tuple of NumPy arrays, whose addresses Python is slow to look up."""
-        code = self.code
-        parameters = PTR, PTR, I64, PTR, I64
-        with code.function("run_arrays", parameters, I64, exported=True) as arguments:
-            table, arrays, count, pool, first = arguments
-            slots = code.emit(PTR, f"alloca ptr, {count}")
-            for slot in code.range(0, count):
-                array = arrays.offset(I8, items_offset).word(slot, PTR)
-                slots.offset(I64, slot).store(array.offset(I8, data_offset).load(PTR))
-            code.give(code.call(I64, "run", table, slots, pool, first))
-
 
 def emit_executor(target: Target) -> str:
     emitter = _Emitter(target)
@@ -315,6 +303,4 @@ def emit_executor(target: Target) -> str:
     emitter.start_pool()
     emitter.run_together()
     emitter.run()
-    # An array's data pointer is its first field, which NumPy's binary interface guarantees.
-    emitter.run_arrays(items_offset=tuple.__basicsize__, data_offset=object.__basicsize__)
     return str(emitter.code)

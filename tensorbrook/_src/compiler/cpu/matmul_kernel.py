@@ -8,6 +8,7 @@ windows. A band of finished rows goes straight to the loop that follows, if ther
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from tensorbrook._src.compiler.cpu.ir import I1, I8, I32, I64, PTR, VOID, Value,
 from tensorbrook._src.compiler.cpu.packing import define_pack_b
 from tensorbrook._src.compiler.cpu.strips import (
     CACHE_LINE,
+    LOWEST_STRIP,
     STRIP_ROWS,
     Strip,
     StripEmitter,
@@ -190,11 +192,13 @@ class _Emitter(StripEmitter):
                 with code.when(packs):
                     sizes = top - block.base, bottom - top, block.k, block.depth
                     code.call(VOID, "pack_a", block.words, block.a, packed_a, *sizes)
-                for band in code.range(top, bottom, w.band_rows):
-                    end = (band + w.band_rows).at_most(bottom)
+                # The lowest strip has too few sums to keep a core busy, so its rows and those of
+                # the strip before are shared out evenly. Packed strips are as they are.
+                spare = packs.select(code.index(0), LOWEST_STRIP)
+                for band, end in self._pieces(top, bottom, w.band_rows, spare, evenly=False):
                     origin = self._c_origin(w, block, band)
-                    for row in code.range(band, end, STRIP_ROWS):
-                        rows = (end - row).at_most(STRIP_ROWS)
+                    for row, next_row in self._pieces(band, end, STRIP_ROWS, spare, evenly=True):
+                        rows = next_row - row
                         self._aim_streams(w, block, common, row)
                         fetches = block.has_next & (row - block.top < w.ahead_rows)
                         strip = common._replace(
@@ -215,6 +219,19 @@ class _Emitter(StripEmitter):
                     with code.when(follows):
                         bounds = band, end, block.first_column, block.first_column + block.columns
                         w.follower.run(block.slots, scratch, origin, w.c_stride, *bounds)
+
+    def _pieces(
+        self, start: Value, end: Value, size: Any, spare: Value, evenly: bool
+    ) -> Iterator[tuple[Value, Value]]:
+        """A loop over ranges of `size`. The last takes in up to `spare` more, or is halved."""
+        position = Variable(start)
+        with self.code.forever() as leave_if:
+            first = position.get()
+            left = end - first
+            last = (left > size).select((left + 1) // 2, left) if evenly else left
+            position.set(first + (left <= spare + size).select(last, size))
+            yield first, position.get()
+            leave_if(position.get() >= end)
 
     def _c_origin(self, w: MatmulWords, block: _Block, band: Value) -> Value:
         """Where row 0 of C would be. Scratch holds a band, or with blocks of depth all the rows."""

@@ -18,7 +18,13 @@ from tensorbrook._src.compiler.cpu.matmul_kernel import (
 )
 from tensorbrook._src.compiler.cpu.packing import PackKernel, PackWords
 from tensorbrook._src.compiler.cpu.steps import Setting, Step, ceil_div, round_up, task_count
-from tensorbrook._src.compiler.cpu.strips import CACHE_LINE, STRIP_ROWS, UNROLL, panel_width
+from tensorbrook._src.compiler.cpu.strips import (
+    CACHE_LINE,
+    LOWEST_STRIP,
+    STRIP_ROWS,
+    UNROLL,
+    panel_width,
+)
 from tensorbrook._src.compiler.cpu.target import Target
 from tensorbrook._src.compiler.cpu.words import Place, Walk, encode
 from tensorbrook._src.compiler.fusion import Group
@@ -45,7 +51,7 @@ _MOST_UPCOMING_BYTES = 1024 * 1024
 _SMALLEST_STREAM_BYTES = 32 * 1024
 # The cost of packing or fetching an element of B, and of reading or packing one of A, in
 # multiply-adds.
-_PACK_B_COST, _FETCH_B_COST, _READ_A_COST, _PACK_A_COST = 16, 4, 4, 20
+_PACK_B_COST, _FETCH_B_COST, _READ_A_COST, _PACK_A_COST = 32, 4, 4, 20
 # The same for ending a row, and for each cache line that two threads write to.
 _ROW_END_COST, _SHARED_LINE_COST = 12, 16
 _EXCHANGE_COST = 8
@@ -118,9 +124,7 @@ def product_step(group: Group, setting: Setting) -> Step:
     scratch += round_up(PACKED_A_STRIPS * STRIP_ROWS * depth_block * size, CACHE_LINE) * packs_a
 
     band_rows = STRIP_ROWS * max(BAND_BYTES // (STRIP_ROWS * block_columns * size), 1)
-    if STRIP_ROWS < rows <= STRIP_ROWS + 2 and not packs_a:
-        band_rows = STRIP_ROWS // 2 + 1  # A strip of two rows would take as long as one of four.
-    held_rows = band_rows if depth_block == depth else min(row_block, rows)
+    held_rows = band_rows + LOWEST_STRIP if depth_block == depth else min(row_block, rows)
     c_offset = scratch * (not group.stores_anchor)
     scratch += round_up(held_rows * block_columns * size, CACHE_LINE) * (not group.stores_anchor)
     c_stride = columns if group.stores_anchor else block_columns

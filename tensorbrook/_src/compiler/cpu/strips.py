@@ -14,9 +14,9 @@ from tensorbrook._src.compiler.cpu.scalar_ops import memory_type
 from tensorbrook._src.compiler.cpu.target import Target
 from tensorbrook._src.core.dtypes import DType
 
-STRIP_ROWS = 6
+STRIP_ROWS, LOWEST_STRIP = 6, 2
 CACHE_LINE = 64
-_HEIGHTS = (2, 4, STRIP_ROWS)
+_HEIGHTS = (LOWEST_STRIP, 4, STRIP_ROWS)
 UNROLL = 4
 
 

@@ -51,7 +51,6 @@ def _window_kernel(window: Primitive, x_rows: Walk) -> WindowKernel:
     return WindowKernel(window.op, window.dtype, positions, taps=1, step=1)
 
 
-
 def _new_rows(x_taps: list[int], x_rows: Walk) -> int:
     """How many rows of the input a window gains when it moves down."""
     down = x_rows.starts[1] if len(x_rows.starts) > 1 else 0
