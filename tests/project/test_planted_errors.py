@@ -52,12 +52,16 @@ def gradient_needing_shape(call, grad):
 
 @pytest.fixture
 def plant(monkeypatch):
+    planted = []
+
     def plant_rule(op, rule, value):
         monkeypatch.setattr(op, rule, value)
-        for memo in ("checked_calls", "by_dtype"):
-            monkeypatch.setattr(op, memo, {})
+        op.forget_checked_calls()
+        planted.append(op)
 
-    return plant_rule
+    yield plant_rule
+    for op in planted:
+        op.forget_checked_calls()
 
 
 def failure_of(case, real_tf):

@@ -14,7 +14,7 @@ import pytest
 import tensorbrook as tf
 from tensorbrook._src.cli.main import main
 from tensorbrook._src.core import profiling
-from tensorbrook._src.core.registry import ops
+from tensorbrook._src.core.op import checked_by_dtype
 from tensorbrook._src.profiler import recording
 
 profiler = tf.profiler.experimental
@@ -60,7 +60,7 @@ def test_eager_ops_are_counted_on_every_path_and_only_while_it_is_on(profile):
     assert "bytes" not in results.of("eager", "Split")[0]["args"]
     action()
     assert profiling.recording is None
-    assert "timed" not in repr(ops.AddV2.by_dtype)
+    assert "timed" not in repr(checked_by_dtype("AddV2"))
 
 
 IMAGES, FILTER, DEPTHWISE = ones(2, 6, 6, 3), ones(3, 3, 3, 4), ones(3, 3, 3, 2)

@@ -13,8 +13,8 @@ from tests.compiler.tiers import assert_close
 def traces(request, monkeypatch):
     monkeypatch.setenv("TENSORBROOK_JIT", request.param)
     monkeypatch.setattr(repeated_gradients, "REPEATS_BEFORE_TRACING", 1)
-    monkeypatch.setattr(repeated_gradients, "_seen", {})
-    return lambda: sum(hasattr(entry, "run") for entry in repeated_gradients._seen.values())
+    monkeypatch.setattr(repeated_gradients, "_seen", [])
+    return lambda: sum(entry.backward is not None for entry in repeated_gradients._seen)
 
 
 def gradient(function, x):

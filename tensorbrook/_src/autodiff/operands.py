@@ -9,6 +9,7 @@ from typing import Any
 from tensorbrook._src.autodiff.backprop import zeros_for
 from tensorbrook._src.core import dispatch
 from tensorbrook._src.core.composite import CompositeTensor
+from tensorbrook._src.core.context import local
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.indexed_slices import IndexedSlices
 from tensorbrook._src.core.tensor import Tensor
@@ -21,8 +22,13 @@ class UnconnectedGradients(enum.Enum):
     ZERO = "zero"
 
 
+_NONE = UnconnectedGradients.NONE
+
+
 def wants_zeros(unconnected_gradients: Any) -> bool:
-    return UnconnectedGradients(unconnected_gradients) is UnconnectedGradients.ZERO
+    if type(unconnected_gradients) is not UnconnectedGradients:
+        unconnected_gradients = UnconnectedGradients(unconnected_gradients)
+    return unconnected_gradients is not _NONE
 
 
 def is_variable(value: Any) -> bool:
@@ -52,7 +58,7 @@ def source_tensor(value: Any) -> Tensor:
         tensor = values_of(value)
     if not isinstance(tensor, Tensor):
         raise TypeError(f"Expected a tensor or a variable, but got {value!r}.")
-    return dispatch.substitute(tensor)  # type: ignore[no-any-return]
+    return dispatch.substitute(tensor) if local.state.substitutes else tensor
 
 
 def target_tensor(value: Any) -> Tensor:
@@ -69,11 +75,12 @@ def as_gradient(value: Any, like: Tensor) -> Any:
 
 def finish_gradients(sources: Iterable[Any], grads: Iterable[Any], zeros: bool) -> list[Any]:
     """Gradients as users get them: of their sources' kinds, with zeros for None if asked."""
-    results = []
-    for source, grad in zip(sources, grads, strict=True):
-        if grad is None and zeros:
-            grad = zeros_for(source_tensor(source))
-        results.append(shaped_like(source, grad))
+    results = list(grads)
+    for position, source in enumerate(sources):
+        if zeros and results[position] is None:
+            results[position] = zeros_for(source_tensor(source))
+        if isinstance(source, CompositeTensor):
+            results[position] = shaped_like(source, results[position])
     return results
 
 

@@ -35,7 +35,7 @@ def api(function: F) -> F:
                 name = args[name_position] if len(args) > name_position else kwargs.get("name")
                 if name or not handler.keeps_program_order:
                     return handler.call_named(name, lambda: function(*args, **kwargs))
-            return function(*args, **kwargs)
+            return function(*args, **kwargs) if kwargs else function(*args)
         except CONVERSION_ERRORS:
             override = _find_override(public, [*args, *kwargs.values()])
             if override is None:

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tensorbrook._src.core import errors
-from tensorbrook._src.core.allocation import LARGE
 from tensorbrook._src.core.context import Placer, local, quiet
 from tensorbrook._src.core.conversion import convert, is_tensor_like
 from tensorbrook._src.core.dtypes import DType, as_dtype
 from tensorbrook._src.core.facts import Opaque
-from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import format_shape
 from tensorbrook._src.core.signature import AttributeKindError
 from tensorbrook._src.core.tensor import EagerTensor, Operand, Tensor
@@ -46,6 +44,11 @@ def call_first(op: Op, /, *args: Any, **attrs: Any) -> Tensor:
                 value = quiet().run(kernel, *values)
             except KERNEL_ERRORS as error:
                 raise run_time_error(error, op, inputs, errors.user_location()) from error.__cause__
+            if len(dtypes) > 1:
+                outputs = list(map(EagerTensor, map(as_value, value, dtypes), dtypes))
+                for recorder in state.recorders:
+                    recorder.record(op, inputs, outputs, resolved)
+                return outputs[0]
             result = _new(EagerTensor)
             result.dtype = dtypes[0]
             result._value = value if type(value) is _ndarray else as_value(value, dtypes[0])
@@ -53,37 +56,6 @@ def call_first(op: Op, /, *args: Any, **attrs: Any) -> Tensor:
                 recorder.record(op, inputs, (result,), resolved)
             return result
     return call(op, args, attrs)[0]
-
-
-def unary_function(op_name: str) -> Callable[..., Tensor]:
-    """An elementwise op as a function, with the short cut that Python's operators take."""
-    op: Any = None
-
-    def function(x: Any, name: str | None = None) -> Tensor:
-        nonlocal op
-        if op is None:
-            op = getattr(ops, op_name)
-        state = local.state
-        if type(x) is not EagerTensor and isinstance(x, Operand):
-            x = x.__tf_tensor__()
-        checked = op.by_dtype.get(x.dtype.code) if type(x) is EagerTensor else None
-        if checked is None or state.handler is not None or state.placer is not None:
-            return call_first(op, x)
-        if (value := x._value).size >= LARGE:
-            return call_first(op, x)
-        kernel, attrs, (dtype,) = checked
-        try:
-            value = state.run_quietly(kernel, value)
-        except Exception:
-            return call_first(op, x)
-        result = _new(EagerTensor)
-        result.dtype = dtype
-        result._value = value if type(value) is _ndarray else as_value(value, dtype)
-        for recorder in state.recorders:
-            recorder.record(op, (x,), (result,), attrs)
-        return result
-
-    return function
 
 
 def call(op: Op, args: Sequence[Any], attrs: dict[str, Any]) -> list[Tensor]:

@@ -105,8 +105,11 @@ def flatten(structure: Any, expand_composites: bool = False) -> list[Any]:
     """The leaves of a structure, in a fixed order."""
     if not opens(structure, expand_composites):
         return [structure]
+    parts = children(structure)
+    if not expand_composites and not any(map(_is_container, map(type, parts))):
+        return [*parts]
     leaves = []
-    for child in children(structure):
+    for child in parts:
         if opens(child, expand_composites):
             leaves += flatten(child, expand_composites)
         else:
@@ -130,7 +133,10 @@ def fill(structure: Any, leaves: Iterator[Any], expand_composites: bool = False)
     """A copy of `structure` whose leaves are drawn from an iterator."""
     if not opens(structure, expand_composites):
         return next(leaves)
-    return rebuild(structure, [fill(c, leaves, expand_composites) for c in children(structure)])
+    parts = children(structure)
+    if not expand_composites and not any(map(_is_container, map(type, parts))):
+        return rebuild(structure, [next(leaves) for _ in parts])
+    return rebuild(structure, [fill(part, leaves, expand_composites) for part in parts])
 
 
 def pack_sequence_as(structure: Any, flat_sequence: Any, expand_composites: bool = False) -> Any:

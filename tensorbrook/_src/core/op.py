@@ -8,7 +8,7 @@ import itertools
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from tensorbrook._src.core import context, dispatch, errors, profiling, registry, shapes
 from tensorbrook._src.core.allocation import LARGE, LARGE_OPERAND
@@ -70,27 +70,43 @@ def no_gradient(call: Call, *grads: Any) -> list[None]:
     return [None] * len(call.inputs)
 
 
+def _attribute_names(rule: Rule) -> Sequence[str]:
+    code = getattr(rule, "__code__", None)
+    if code is None:
+        return getattr(rule, "attribute_names", ())
+    return code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]  # type: ignore[no-any-return]
+
+
 def bind_attrs(function: Rule, attrs: Attrs) -> Rule:
     """Passes a rule the attributes that it names as keyword-only parameters.
 
     A rule that is not a plain function may list them in `attribute_names`.
     """
-    code = getattr(function, "__code__", None)
-    if code is None:
-        names = getattr(function, "attribute_names", ())
-    else:
-        names = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
+    names = _attribute_names(function)
     if not names:
         return function
     return functools.partial(function, **{name: attrs[name] for name in names if name in attrs})
 
 
-class Checked(NamedTuple):
-    """An op whose inputs and attributes have passed its signature and shape rule."""
+def with_attributes_of(model: Rule, rule: Rule, *first: Any) -> Rule:
+    """`rule`, given `first` and then the inputs, and the attributes that `model` asks for."""
+    wrapper: Any = functools.partial(rule, *first)
+    wrapper.attribute_names = _attribute_names(model)
+    return wrapper  # type: ignore[no-any-return]
 
-    kernel: Rule
-    attrs: Attrs
-    dtypes: list[DType]
+
+# The bound kernel, complete attributes and output dtypes of a call that has passed its op's
+# signature and shape rule. Python unpacks a plain tuple faster than a named one.
+Checked = tuple[Rule, Attrs, list[DType]]
+
+
+@functools.cache
+def checked_by_dtype(op_name: str) -> dict[int, tuple[Op, Rule, Attrs, DType]]:
+    """For an elementwise op with default attributes: by dtype code, what small inputs may use.
+
+    The short cuts take this table before their op is loaded.
+    """
+    return {}
 
 
 class LargeOps(Protocol):
@@ -110,6 +126,7 @@ class Op:
     shape: from `Fact`s to shapes or `Fact`s. It raises ValueError for inputs that do not fit, and
         runs before every kernel, so kernels check only what depends on data.
     kernel: from arrays to arrays. It never writes to an input, and may return a view of one.
+        It may have `for_dtype`, which gives a cheaper kernel for one dtype of the first input.
     expand: the op in terms of other ops, from tensors to tensors. The compiler uses it, with all
         shapes and `constants` known, and it may return NotImplemented there. It also stands in
         for a missing kernel or gradient.
@@ -160,8 +177,6 @@ class Op:
         # keep the values that their gradient needs.
         self.when_recorded: Callable[[Sequence[Tensor], Attrs], list[Tensor]] | None = None
         self.checked_calls: dict[Any, Checked] = {}
-        # For an elementwise op with default attributes: by dtype code, what small inputs may use.
-        self.by_dtype: dict[int, Checked] = {}
 
     @functools.cached_property
     def signature(self) -> Signature:
@@ -174,10 +189,9 @@ class Op:
 
     @functools.cached_property
     def is_plain(self) -> bool:
-        """Whether it takes single tensors, gives one, and holds no function."""
-        return (
-            self.is_memoized and self.signature.has_one_output and not self.signature.has_list_input
-        )
+        """Whether it takes and gives single tensors, gives at least one, and holds no function."""
+        inputs, outputs = self.signature.inputs, self.signature.outputs
+        return self.is_memoized and bool(outputs) and not any(a.is_list for a in inputs + outputs)
 
     @functools.cached_property
     def _constant_args(self) -> list[bool]:
@@ -228,7 +242,10 @@ class Op:
         chosen = kernel or self.kernel
         if chosen is None:
             return functools.partial(self.run_expansion, attrs)
-        bound, signature = bind_attrs(chosen, attrs), self.signature
+        signature = self.signature
+        if hasattr(chosen, "for_dtype"):
+            chosen = chosen.for_dtype(signature.inputs[0].dtypes(attrs)[0])
+        bound = bind_attrs(chosen, attrs)
         if not signature.has_list_input:
             return bound
         first, *others = signature.inputs
@@ -275,7 +292,8 @@ class Op:
             and not self._is_large(inputs)
             and len({id(t.dtype) for t in inputs}) == 1
         ):
-            self.by_dtype[inputs[0].dtype.code] = checked
+            kernel, attrs, (dtype,) = checked
+            checked_by_dtype(self.name)[inputs[0].dtype.code] = self, kernel, attrs, dtype
         return checked
 
     def _is_large(self, inputs: Sequence[EagerTensor]) -> bool:
@@ -299,12 +317,12 @@ class Op:
             kernel = _large_ops().kernel_for(self, attrs, facts, kernel)
         if (recording := profiling.recording) is not None:
             kernel = recording.timed(kernel, self, attrs, profiling.Kind.EAGER)
-        return Checked(kernel, attrs, [fact.dtype for fact in outputs])
+        return kernel, attrs, [fact.dtype for fact in outputs]
 
     def forget_checked_calls(self) -> None:
         """Makes later eager calls bind their kernels afresh."""
         self.checked_calls.clear()
-        self.by_dtype.clear()
+        checked_by_dtype(self.name).clear()
 
     def __repr__(self) -> str:
         return f"<op {self.name}>"

@@ -2,89 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
-from tensorbrook._src.core import dtypes, slicing
-from tensorbrook._src.core.allocation import LARGE_OPERAND
+from tensorbrook._src.core import dtypes, short_cuts, slicing
 from tensorbrook._src.core.api import CONVERSION_ERRORS
 from tensorbrook._src.core.composite import CompositeTensor
-from tensorbrook._src.core.context import local, quiet
 from tensorbrook._src.core.conversion import convert, convert_together, is_tensor_like
-from tensorbrook._src.core.dispatch import as_value
-from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.registry import ops
-from tensorbrook._src.core.tensor import EagerTensor, Operand, Tensor
-
-Binary = Callable[[Any, Any], Any]
-
-_SCALARS_KEPT = 1024
-# Python numbers as float tensors, by dtype code and value: loops use the same few again and again.
-_scalars: dict[int, dict[float, EagerTensor]] = {d.code: {} for d in dtypes.ALL if d.is_floating}
-_new = object.__new__
-_ndarray = np.ndarray
-
-
-def _new_scalar(number: float, dtype: DType) -> EagerTensor:
-    tensor = EagerTensor(quiet().run(np.array, number, dtype.numpy), dtype)
-    kept = _scalars[dtype.code]
-    if len(kept) >= _SCALARS_KEPT:
-        kept.clear()
-    if number != 0:  # The two zeros would share a key.
-        kept[number] = tensor
-    return tensor
-
-
-def _operator(op_name: str, general: Binary, reflected: bool, floats_only: bool = False) -> Binary:
-    """The method for an operator that is one op, for any dtype that the op has already run on.
-
-    Eager arithmetic on small tensors is all overhead, so the common case is done here in one
-    function. It does what `dispatch.apply` would, and leaves all else, errors too, to `general`.
-    """
-    op: Any = None
-    slow = _deferring(general, reflected)
-
-    def method(x: Any, y: Any) -> Any:
-        nonlocal op
-        state = local.state
-        if state.handler is not None or state.placer is not None:
-            return slow(x, y)
-        if type(x) is not EagerTensor and type(x := x.__tf_tensor__()) is not EagerTensor:
-            return slow(x, y)
-        dtype, kind = x.dtype, type(y)
-        if kind is not EagerTensor:
-            if (kind is float or kind is int) and dtype.is_floating:
-                number, y = y, _scalars[dtype.code].get(y)
-                if y is None:
-                    y = _new_scalar(number, dtype)
-            elif not isinstance(y, Operand) or type(y := y.__tf_tensor__()) is not EagerTensor:
-                return slow(x, y)
-        if op is None:
-            op = getattr(ops, op_name)
-        checked = op.by_dtype.get(dtype.code)
-        if checked is None or y.dtype is not dtype or (floats_only and not dtype.is_floating):
-            return slow(x, y)
-        if reflected:
-            x, y = y, x
-        a, b = x._value, y._value
-        if a.size >= LARGE_OPERAND or b.size >= LARGE_OPERAND:
-            return op(x, y)
-        kernel, attrs, (dtype,) = checked
-        try:
-            value = state.run_quietly(kernel, a, b)
-        except Exception:
-            return general(x, y)
-        result = _new(EagerTensor)
-        result.dtype = dtype
-        result._value = value if type(value) is _ndarray else as_value(value, dtype)
-        if state.recorders:
-            for recorder in state.recorders:
-                recorder.record(op, (x, y), (result,), attrs)
-        return result
-
-    return method
+from tensorbrook._src.core.short_cuts import Binary
+from tensorbrook._src.core.tensor import Operand, Tensor
 
 
 def add(x: Any, y: Any) -> Tensor:
@@ -103,10 +29,7 @@ def true_divide(x: Any, y: Any) -> Tensor:
 
 
 def matmul(x: Any, y: Any) -> Tensor:
-    if type(x) is EagerTensor and isinstance(y, Operand):
-        y = y.__tf_tensor__()
-    else:
-        x, y = convert_together(x, y)
+    x, y = convert_together(x, y)
     a, b = x._dims, y._dims
     if (a is not None and len(a) < 2) or (b is not None and len(b) < 2):
         raise ValueError(f"`@` takes matrices, but got shapes {x.shape} and {y.shape}.")
@@ -141,6 +64,11 @@ def _deferring(function: Binary, reflected: bool) -> Binary:
     return method
 
 
+def _operator(op_name: str, general: Binary, reflected: bool, floats_only: bool = False) -> Binary:
+    method = _deferring(general, reflected)
+    return short_cuts.binary(op_name, method, reflected=reflected, floats_only=floats_only)
+
+
 def _equality(op_name: str, if_none: bool) -> Binary:
     def compare(x: Any, y: Any) -> Any:
         if y is None:
@@ -159,7 +87,7 @@ def install() -> None:
     methods: dict[str, Any] = {
         "eq": _equality("Equal", if_none=False),
         "ne": _equality("NotEqual", if_none=True),
-        "neg": lambda x: ops.Neg(x),
+        "neg": short_cuts.unary("Neg"),
         "pos": convert,
         # Variables have their own, which reads them.
         "tf_tensor": lambda x, dtype=None, name=None: x if dtype is None else convert(x, dtype),
@@ -167,9 +95,9 @@ def install() -> None:
         "invert": lambda x: (ops.LogicalNot if x.dtype.is_bool else ops.Invert)(x),
         "getitem": slicing.get_item,
     }
-    for name, op_name in {"lt": "Less", "le": "LessEqual", "gt": "Greater"}.items():
+    comparisons = {"lt": "Less", "le": "LessEqual", "gt": "Greater", "ge": "GreaterEqual"}
+    for name, op_name in comparisons.items():
         methods[name] = _operator(op_name, _named(op_name), reflected=False)
-    methods["ge"] = _operator("GreaterEqual", _named("GreaterEqual"), reflected=False)
     arithmetic = {
         "add": ("AddV2", add),
         "sub": ("Sub", _named("Sub")),
@@ -190,5 +118,6 @@ def install() -> None:
         for name, function in others.items():
             methods[prefix + name] = _deferring(function, reflected)
         methods[prefix + "truediv"] = _operator("RealDiv", true_divide, reflected, floats_only=True)
+    methods["matmul"] = short_cuts.matrix_product(methods["matmul"])
     for name, method in methods.items():
         setattr(Operand, f"__{name}__", method)

@@ -22,11 +22,10 @@ from tensorbrook._src.ops.elementwise import (
     define_unary,
     is_integer,
     partial_derivatives,
-    rounding_once,
     select,
-    widened,
     zero_where,
 )
+from tensorbrook._src.ops.precision import widen, widened
 
 _SIGNED = "floats | complexes | signed"
 
@@ -58,7 +57,7 @@ define_binary(
 def _add_all(inputs: list[Any]) -> Any:
     if not isinstance(inputs[0], np.ndarray):
         return functools.reduce(lambda a, b: a + b, inputs)
-    total = functools.reduce(np.add, map(widened, inputs))
+    total = functools.reduce(np.add, map(widen, inputs))
     return total.astype(inputs[0].dtype, copy=False)
 
 
@@ -94,6 +93,7 @@ def _division(for_integers: Rule, for_others: Rule) -> Rule:
             raise ValueError("Integer division by zero")
         return for_integers(x, y)
 
+    kernel.for_dtype = lambda dtype: kernel if dtype.is_integer else for_others  # type: ignore[attr-defined]
     return kernel
 
 
@@ -163,7 +163,7 @@ def _define_guarded(name: str, kernel: Rule, unguarded: Rule, gradient: Rule) ->
     define_binary(
         name,
         INEXACT,
-        rounding_once(lambda x, y: zero_where(x == 0, kernel(x, y))),
+        widened(lambda x, y: zero_where(x == 0, kernel(x, y))),
         gradient,
         expand=lambda x, y: select(ops.Equal(x, 0), 0, unguarded(x, y)),
     )
@@ -200,7 +200,7 @@ _SMALL_POWERS: dict[float, Rule] = {
 }
 
 
-@rounding_once
+@widened
 def _power(x: Array, y: Array) -> Any:
     if not y.ndim and (small_power := _SMALL_POWERS.get(y.item())):
         return small_power(x)

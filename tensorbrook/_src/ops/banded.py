@@ -14,6 +14,7 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape, format_shape
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.ops import building, matrices
+from tensorbrook._src.ops.precision import widen
 from tensorbrook._src.ops.solvers import matrix_gradient, right_side_shape
 
 _TYPES = "float32 | float64 | complexes"
@@ -40,13 +41,13 @@ def _forward_substitute(bands: Array, rhs: Array) -> Array:
 
 def _banded_solve(matrix: Array, rhs: Array, *, lower: bool, adjoint: bool) -> Array:
     # Reversing the equations and the unknowns swaps upper and lower triangles.
-    bands = matrices.widened(matrix if lower else matrix[..., ::-1, ::-1])
+    bands = widen(matrix if lower else matrix[..., ::-1, ::-1])
     if adjoint:
         count, size = bands.shape[-2:]
         depth = np.arange(count)[:, None]
         bands = bands[..., depth, (size - 1 - np.arange(size) + depth) % size].conj()
     order = slice(None, None, 1 if lower != adjoint else -1)
-    x = _forward_substitute(bands, matrices.widened(rhs)[..., order, :])
+    x = _forward_substitute(bands, widen(rhs)[..., order, :])
     return np.ascontiguousarray(x[..., order, :], rhs.dtype)
 
 

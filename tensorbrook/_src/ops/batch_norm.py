@@ -10,13 +10,13 @@ import numpy as np
 from tensorbrook._src.core import dtypes, shapes
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.facts import Fact
-from tensorbrook._src.core.op import Call, Rule, define
+from tensorbrook._src.core.op import Call, Rule, define, with_attributes_of
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Dims, Shape, format_shape, is_static
 from tensorbrook._src.core.tensor import Tensor, dims
 from tensorbrook._src.ops import building, rules
 from tensorbrook._src.ops.bias import along_channels, channel_axis, other_axes
-from tensorbrook._src.ops.formulas import single, with_attributes_of
+from tensorbrook._src.ops.formulas import single
 
 
 def _image_and_vector(x: Fact, data_format: str, **vectors: Fact) -> tuple[Dims, Dims]:

@@ -13,8 +13,8 @@ from tensorbrook._src.core.facts import Array, Fact
 from tensorbrook._src.core.op import Effect, define
 from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.ops import rules
-from tensorbrook._src.ops.formulas import widened
 from tensorbrook._src.ops.lanes import lane
+from tensorbrook._src.ops.precision import widened
 
 _MERGES: dict[str, Any] = {"Min": np.minimum, "Max": np.maximum, "Mul": np.multiply, "Add": np.add}
 _COMMON_ATTRS = (

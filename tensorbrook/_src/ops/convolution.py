@@ -8,12 +8,11 @@ from typing import Any
 
 from tensorbrook._src.core import errors
 from tensorbrook._src.core.facts import Array, Fact
-from tensorbrook._src.core.op import Call, define
+from tensorbrook._src.core.op import Call, define, with_attributes_of
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Dims, format_shape
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.ops import building, convolution_kernels as kernels, rules
-from tensorbrook._src.ops.formulas import with_attributes_of
 from tensorbrook._src.ops.windows import (
     EXPLICIT_PADDING,
     FORMATS,

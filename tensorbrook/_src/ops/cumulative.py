@@ -14,7 +14,8 @@ from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.ops import rules
 from tensorbrook._src.ops.building import cast, conj
-from tensorbrook._src.ops.elementwise import select, widened, widest_dtype
+from tensorbrook._src.ops.elementwise import select
+from tensorbrook._src.ops.precision import widen, widest_dtype
 from tensorbrook._src.ops.reductions import SAFE_RUN
 
 
@@ -28,7 +29,7 @@ def _scan_shape(x: Fact, axis: Fact) -> Shape:
 def _define_scan(name: str, types: str, combine: np.ufunc, gradient: Rule) -> None:
     def kernel(x: Array, axis: Array, *, exclusive: bool, reverse: bool) -> Array:
         step = -1 if reverse else 1
-        lanes = widened(x).swapaxes(0, axis.item())[::step]
+        lanes = widen(x).swapaxes(0, axis.item())[::step]
         dtype = widest_dtype(x) if len(lanes) > SAFE_RUN else lanes.dtype
         result = np.empty(x.shape, x.dtype)
         totals = result.swapaxes(0, axis.item())[::step]

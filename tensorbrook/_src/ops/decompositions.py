@@ -24,6 +24,7 @@ from tensorbrook._src.ops.matrices import (
     diagonal_matrix,
     product,
 )
+from tensorbrook._src.ops.precision import widen
 from tensorbrook._src.ops.solvers import lower_half
 
 # The shape of an output that was not asked for.
@@ -63,7 +64,7 @@ def _qr_shape(x: Fact, *, full_matrices: bool) -> list[Shape]:
 
 
 def _qr(x: Array, *, full_matrices: bool) -> list[Array]:
-    factors = np.linalg.qr(matrices.widened(x), "complete" if full_matrices else "reduced")
+    factors = np.linalg.qr(widen(x), "complete" if full_matrices else "reduced")
     return _as_outputs(factors, 2, x.dtype)
 
 

@@ -18,10 +18,10 @@ from tensorbrook._src.ops.elementwise import (
     define_binary,
     define_unary,
     partial_derivatives,
-    rounding_once,
     select,
     zero_where,
 )
+from tensorbrook._src.ops.precision import widened
 
 
 def _define_backward(name: str, formula: Rule, curvature: Rule, *, has_pole: bool) -> None:
@@ -53,7 +53,7 @@ def _define_backward(name: str, formula: Rule, curvature: Rule, *, has_pole: boo
         "y: T, dy: T -> z: T",
         f"T: {INEXACT}",
         shape=rules.merged_shape,
-        kernel=rounding_once(kernel),
+        kernel=widened(kernel),
         expand=expand,
         gradient=gradient,
     )
@@ -81,12 +81,12 @@ def _over(denominator: Rule) -> Rule:
 _FUNCTIONS: dict[str, tuple[Rule, Rule]] = {
     "Sqrt": (np.sqrt, lambda call, grad: ops.SqrtGrad(call.outputs[0], grad)),
     "Rsqrt": (
-        rounding_once(lambda x: 1 / np.sqrt(x)),
+        widened(lambda x: 1 / np.sqrt(x)),
         lambda call, grad: ops.RsqrtGrad(call.outputs[0], grad),
     ),
     "Tanh": (np.tanh, lambda call, grad: ops.TanhGrad(conj(call.outputs[0]), grad)),
     "Sigmoid": (
-        rounding_once(lambda x: 1 / (1 + np.exp(-x))),
+        widened(lambda x: 1 / (1 + np.exp(-x))),
         lambda call, grad: ops.SigmoidGrad(conj(call.outputs[0]), grad),
     ),
     "Exp": (np.exp, chain_rule(lambda x, y: y)),

@@ -14,7 +14,8 @@ import numpy as np
 
 from tensorbrook._src.core.facts import Array
 from tensorbrook._src.core.registry import ops
-from tensorbrook._src.ops.elementwise import chain_rule, define_unary, in_float64, rounding_once
+from tensorbrook._src.ops.elementwise import chain_rule, define_unary
+from tensorbrook._src.ops.precision import in_float64, widened
 
 _SLOPE_AT_ZERO = 2 / math.sqrt(math.pi)
 
@@ -56,8 +57,8 @@ def _evaluate(function: Callable[[float], float], x: Array) -> Array:
     return result.reshape(x.shape)
 
 
-erf = rounding_once(functools.partial(_evaluate, math.erf))
-erfc = rounding_once(functools.partial(_evaluate, math.erfc))
+erf = widened(functools.partial(_evaluate, math.erf))
+erfc = widened(functools.partial(_evaluate, math.erfc))
 
 define_unary("Erf", "floats", erf, chain_rule(lambda x, y: _SLOPE_AT_ZERO * ops.Exp(-(x * x))))
 define_unary("Erfc", "floats", erfc, chain_rule(lambda x, y: -_SLOPE_AT_ZERO * ops.Exp(-(x * x))))

@@ -19,9 +19,9 @@ from tensorbrook._src.ops.elementwise import (
     chain_rule,
     define_binary,
     define_unary,
-    in_float64,
     partial_derivatives,
 )
+from tensorbrook._src.ops.precision import in_float64
 from tensorbrook._src.ops.special_functions import scipy_special
 
 # The Bernoulli numbers by index, highest first as `np.polyval` wants them.

@@ -15,6 +15,7 @@ from tensorbrook._src.core.shapes import Shape, format_shape
 from tensorbrook._src.core.tensor import Tensor, dims
 from tensorbrook._src.ops import building, matrices, rules
 from tensorbrook._src.ops.matrices import adjoint_array
+from tensorbrook._src.ops.precision import widen
 
 _BLAS_TYPES = frozenset("fdFD")
 # float64 holds every integer below this.
@@ -26,7 +27,7 @@ def multiply_matrices(x: Array, y: Array) -> Array:
     if x.dtype.char in _BLAS_TYPES:
         return _blas_product(x, y)
     if x.dtype.kind not in "iu":
-        return _blas_product(matrices.widened(x), matrices.widened(y)).astype(x.dtype)
+        return _blas_product(widen(x), widen(y)).astype(x.dtype)
     wide_x, wide_y = x.astype(np.float64), y.astype(np.float64)
     bound = np.abs(wide_x).max(initial=0) * np.abs(wide_y).max(initial=0) * x.shape[-1]
     if bound >= _EXACT_IN_FLOAT64:

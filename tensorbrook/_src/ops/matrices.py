@@ -13,6 +13,7 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Dims, Shape, format_shape
 from tensorbrook._src.core.tensor import Tensor, rank_of
 from tensorbrook._src.ops import building, rules
+from tensorbrook._src.ops.precision import widen
 
 Extent = int | None
 
@@ -41,11 +42,6 @@ def same_extent(a: Extent, b: Extent, problem: str) -> Extent:
 
 def batched(batch: Shape, *inner: Extent) -> Dims | None:
     return None if batch is None else (*batch, *inner)
-
-
-def widened(x: Array) -> Array:
-    """`x` in a dtype that BLAS and LAPACK have: half types become float32."""
-    return x.astype(np.float32) if x.dtype.itemsize == 2 and x.dtype.kind in "fV" else x
 
 
 def transpose(x: Tensor) -> Tensor:
@@ -98,7 +94,7 @@ def adjoint_array(x: Array) -> Array:
 
 def on_finite(function: Callable[[Array], Any], x: Array) -> list[Array]:
     """The results of a LAPACK routine, with NaN for each matrix that it would refuse."""
-    x = widened(x)
+    x = widen(x)
     broken: Any = ~np.isfinite(x).all(axis=(-2, -1))
     if broken.any():
         x = np.where(broken[..., None, None], np.eye(*x.shape[-2:], dtype=x.dtype), x)

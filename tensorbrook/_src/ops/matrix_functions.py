@@ -15,7 +15,8 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.ops import building, matrices
-from tensorbrook._src.ops.matrices import LAPACK_TYPES, widened
+from tensorbrook._src.ops.matrices import LAPACK_TYPES
+from tensorbrook._src.ops.precision import widen
 
 # Higham's bound: up to this 1-norm, the Padé approximant of this degree is exact in float64.
 _PADE_DEGREE = 13
@@ -35,7 +36,7 @@ define(
     "input: T -> output: T",
     f"T: {LAPACK_TYPES}",
     shape=_batch_shape,
-    kernel=lambda x: np.asarray(np.linalg.det(widened(x)), x.dtype),
+    kernel=lambda x: np.asarray(np.linalg.det(widen(x)), x.dtype),
     gradient=lambda call, grad: _scaled_inverse_adjoint(
         call.inputs[0], grad * building.conj(call.outputs[0])
     ),
@@ -55,7 +56,7 @@ define(
     "input: T -> sign: T, log_abs_determinant: T",
     f"T: {LAPACK_TYPES}",
     shape=lambda x: [_batch_shape(x)] * 2,
-    kernel=lambda x: [np.asarray(part, x.dtype) for part in np.linalg.slogdet(widened(x))],
+    kernel=lambda x: [np.asarray(part, x.dtype) for part in np.linalg.slogdet(widen(x))],
     gradient=_log_determinant_gradient,
 )
 

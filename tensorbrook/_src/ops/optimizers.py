@@ -10,13 +10,14 @@ import numpy as np
 
 from tensorbrook._src.core import shapes
 from tensorbrook._src.core.facts import Array, Fact
-from tensorbrook._src.core.op import Effect, Rule, define, no_gradient
+from tensorbrook._src.core.op import Effect, Rule, define, no_gradient, with_attributes_of
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape, format_shape
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.ops import optimizer_rules as formulas, rules
-from tensorbrook._src.ops.formulas import ON_TENSORS, widen, with_attributes_of
+from tensorbrook._src.ops.formulas import ON_TENSORS
 from tensorbrook._src.ops.gather import check_indices
+from tensorbrook._src.ops.precision import widen
 from tensorbrook._src.ops.variables import VariableCell, contents
 
 

@@ -14,8 +14,8 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Dims, Shape
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.ops import building, rules
-from tensorbrook._src.ops.formulas import widen, widened
 from tensorbrook._src.ops.gather import check_indices
+from tensorbrook._src.ops.precision import widen, widened
 from tensorbrook._src.ops.windows import (
     EXPLICIT_PADDING,
     FORMATS,

@@ -16,7 +16,8 @@ from tensorbrook._src.core.shapes import Shape, format_shape
 from tensorbrook._src.core.tensor import Tensor, rank_of
 from tensorbrook._src.ops import rules
 from tensorbrook._src.ops.building import cast, shape_of
-from tensorbrook._src.ops.elementwise import is_integer, widened
+from tensorbrook._src.ops.elementwise import is_integer
+from tensorbrook._src.ops.precision import widen
 
 # Partitioning before sorting pays only in rows longer than this.
 _SHORT_ROW = 64
@@ -37,7 +38,7 @@ def _smallest_positions(keys: Array, k: int) -> Array:
 
 def _top(x: Array, k: int, index_type: DType = dtypes.int32, largest: bool = True) -> list[Array]:
     """The first `k` values along the last axis, with their positions."""
-    keys = widened(x).reshape(math.prod(x.shape[:-1]), x.shape[-1])
+    keys = widen(x).reshape(math.prod(x.shape[:-1]), x.shape[-1])
     if largest:
         keys = ~keys if is_integer(keys) else -keys
     positions = _smallest_positions(keys, k).reshape(*x.shape[:-1], k)
@@ -152,7 +153,7 @@ def _nth_element_shape(x: Fact, n: Fact) -> Shape:
 
 def _nth_element(x: Array, n: Array, *, reverse: bool) -> Array:
     position = -1 - n.item() if reverse else n.item()
-    return np.partition(widened(x), position)[..., position].astype(x.dtype)
+    return np.partition(widen(x), position)[..., position].astype(x.dtype)
 
 
 def _nth_element_gradient(call: Call, grad: Tensor) -> list[Tensor | None]:

@@ -17,7 +17,8 @@ from tensorbrook._src.core.shapes import Shape, format_shape, is_static
 from tensorbrook._src.core.tensor import Tensor, dims, static_value
 from tensorbrook._src.ops import rules
 from tensorbrook._src.ops.building import cast, conj, int_vector, shape_of
-from tensorbrook._src.ops.elementwise import is_integer, select, widened, widest_dtype
+from tensorbrook._src.ops.elementwise import is_integer, select
+from tensorbrook._src.ops.precision import widen, widest_dtype
 
 Axes = tuple[int, ...]
 
@@ -80,12 +81,13 @@ def _is_summed_pairwise(x: Array, axes: Axes) -> bool:
 
 def _wide_sum(x: Array, axes: Axes, keep_dims: bool) -> Any:
     """A sum that does not drift. It may be of a wider float type than `x`."""
-    x = widened(x)
+    if x.itemsize == 2:
+        x = widen(x)
     dtype = x.dtype
     may_drift = x.size > SAFE_RUN and dtype.char in "fF" and _count(x.shape, axes) > SAFE_RUN
     if may_drift and not _is_summed_pairwise(x, axes):
         dtype = widest_dtype(x)
-    return _sum(x, axes, dtype, keepdims=keep_dims)
+    return _sum(x, axes, dtype, None, keep_dims)
 
 
 def accurate_sum(x: Array, axes: Axes, keep_dims: bool = False) -> Any:
@@ -96,12 +98,15 @@ def accurate_sum(x: Array, axes: Axes, keep_dims: bool = False) -> Any:
 
 def accurate_mean(x: Array, axes: Axes, keep_dims: bool = False) -> Any:
     """The mean over some axes, in the dtype of `x`. That of integers is rounded toward zero."""
-    count = _count(x.shape, axes)
-    if is_integer(x):
-        total = _sum(x, axes, f"{x.dtype.kind}8", keepdims=keep_dims)
-        mean = (total - np.fmod(total, count or 1)) // (count or 1)
+    if x.dtype.kind in "iu":
+        total, count = (
+            _sum(x, axes, f"{x.dtype.kind}8", None, keep_dims),
+            _count(x.shape, axes) or 1,
+        )
+        mean = (total - np.fmod(total, count)) // count
     else:
-        mean = _wide_sum(x, axes, keep_dims) / count
+        total = _wide_sum(x, axes, keep_dims)
+        mean = total / (x.size // (total.size or 1))
     return mean if mean.dtype is x.dtype else mean.astype(x.dtype)
 
 
@@ -157,7 +162,7 @@ _define_reduction("Mean", "numbers", accurate_mean, _mean_gradient)
 
 
 def _product(x: Array, axes: Axes, keep_dims: Any) -> Any:
-    wide = widened(x)
+    wide = widen(x)
     return np.multiply.reduce(wide, axes, wide.dtype, keepdims=keep_dims).astype(
         x.dtype, copy=False
     )
@@ -210,7 +215,7 @@ def _euclidean_norm(x: Array, axes: Axes, keep_dims: bool) -> Any:
     if is_integer(x):
         squares = np.square(x, dtype=np.float64)
         return np.sqrt(_sum(squares, axes, keepdims=keep_dims)).astype(x.dtype)
-    magnitudes = np.abs(widened(x))
+    magnitudes = np.abs(widen(x))
     largest = _largest(magnitudes, axes, True)
     scale = np.where((largest > 0) & (largest < np.inf), largest, 1)
     total = _wide_sum(np.square(magnitudes / scale), axes, keep_dims)
@@ -258,7 +263,7 @@ def _position_kernel(find: Rule, loser: float) -> Rule:
     """NumPy picks the first NaN, where TensorFlow passes over it as if it were `loser`."""
 
     def kernel(x: Array, dimension: Array, *, output_type: DType) -> Any:
-        x = widened(x)
+        x = widen(x)
         if x.dtype.kind == "f" and (is_nan := np.isnan(x)).any():
             x = np.where(is_nan, loser, x)
         return find(x, dimension.item()).astype(output_type.numpy, copy=False)

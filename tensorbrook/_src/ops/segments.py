@@ -16,7 +16,8 @@ from tensorbrook._src.core.shapes import Shape, format_shape
 from tensorbrook._src.core.tensor import Tensor, static_value
 from tensorbrook._src.ops import rules
 from tensorbrook._src.ops.building import cast, conj
-from tensorbrook._src.ops.elementwise import select, widened, widest_dtype
+from tensorbrook._src.ops.elementwise import select
+from tensorbrook._src.ops.precision import widen, widest_dtype
 
 # Rows of at least this many elements are quicker to sort and merge whole than to scatter singly.
 _WIDE_ROW = 16
@@ -30,7 +31,7 @@ def merge_equal_ids(combine: np.ufunc, rows: Array, ids: Array) -> tuple[Array, 
     """
     order = np.argsort(ids, kind="stable")
     distinct, starts, counts = np.unique(ids[order], return_index=True, return_counts=True)
-    merged = widened(rows[order])
+    merged = widen(rows[order])
     position = np.arange(len(ids)) - np.repeat(starts, counts)
     # The rows that have yet to be merged into an earlier one.
     waiting, step = np.flatnonzero(position), 1
@@ -183,7 +184,7 @@ def _sorted_kernel(combine: np.ufunc, *, average: bool = False) -> Rule:
         if math.prod(data.shape[1:]) >= _WIDE_ROW:
             _, merged = merge_equal_ids(combine, data, segment_ids)
         else:
-            wide = widened(data)
+            wide = widen(data)
             merged = combine.reduceat(wide, starts, 0, wide.dtype)
         if average:
             sizes = np.diff(starts, append=len(data)).reshape(-1, *[1] * (data.ndim - 1))

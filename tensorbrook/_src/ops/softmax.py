@@ -13,7 +13,7 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape, format_shape
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.ops import building, rules
-from tensorbrook._src.ops.formulas import widened
+from tensorbrook._src.ops.precision import widened
 
 
 def _softmax_shape(logits: Fact) -> Shape:
@@ -163,18 +163,23 @@ def _sparse_shapes(features: Fact, labels: Fact) -> list[Shape]:
 
 
 def _sparse_cross_entropy(features: Array, labels: Array) -> list[Array]:
-    try:
-        chosen = np.ravel_multi_index((np.arange(len(labels)), labels), features.shape)
-    except ValueError:
-        classes = features.shape[1]
+    classes = features.shape[1]
+    if not rules.are_below(labels, classes):
         bad = labels[(labels < 0) | (labels >= classes)][0]
-        raise ValueError(f"Label {bad} is outside the valid range of [0, {classes})") from None
-    shifted = _shifted(features)
+        raise ValueError(f"Label {bad} is outside the valid range of [0, {classes})")
+    if not len(labels):
+        return [np.empty(0, features.dtype), features]
+    # Along short rows, `reduceat` is faster than `reduce`.
+    starts = np.arange(0, features.size, classes)
+    chosen = starts + labels
+    largest = np.maximum.reduceat(features.ravel(), starts)
+    shifted = np.subtract(features, largest[:, None], order="C")
     backprop = np.exp(shifted)
-    total = np.add.reduce(backprop, 1, keepdims=True)
-    backprop /= total
-    backprop.ravel()[chosen] -= 1
-    return [np.log(total.ravel()) - shifted.take(chosen), backprop]
+    flat = backprop.ravel()
+    total = np.add.reduceat(flat, starts)
+    backprop /= total[:, None]
+    flat[chosen] -= 1
+    return [np.log(total) - shifted.take(chosen), backprop]
 
 
 define(

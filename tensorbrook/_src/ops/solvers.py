@@ -15,7 +15,8 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape, format_shape
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.ops import building, matrices, rules
-from tensorbrook._src.ops.matrices import LAPACK_TYPES, Extent, adjoint_array, product, widened
+from tensorbrook._src.ops.matrices import LAPACK_TYPES, Extent, adjoint_array, product
+from tensorbrook._src.ops.precision import widen
 
 # NumPy has no triangular solver, and its general one does cubic work: it gets blocks this small.
 _DIRECT_BLOCK = 32
@@ -24,12 +25,12 @@ _DIRECT_BLOCK = 32
 def _cholesky(x: Array) -> Array:
     """A matrix that is not positive definite gets a factor of NaN."""
     try:
-        return np.linalg.cholesky(widened(x)).astype(x.dtype, copy=False)
+        return np.linalg.cholesky(widen(x)).astype(x.dtype, copy=False)
     except np.linalg.LinAlgError:
         result = np.tril(np.full(x.shape, np.nan, x.dtype))
     for index in np.ndindex(x.shape[:-2]):
         with contextlib.suppress(np.linalg.LinAlgError):
-            result[index] = np.linalg.cholesky(widened(x[index]))
+            result[index] = np.linalg.cholesky(widen(x[index]))
     return result
 
 
@@ -58,7 +59,7 @@ define(
 
 def _inverse(x: Array, *, adjoint: bool) -> Array:
     try:
-        result = np.linalg.inv(widened(adjoint_array(x) if adjoint else x))
+        result = np.linalg.inv(widen(adjoint_array(x) if adjoint else x))
     except np.linalg.LinAlgError:
         raise ValueError("Input is not invertible.") from None
     return result.astype(x.dtype, copy=False)
@@ -103,9 +104,7 @@ def _solve(matrix: Array, rhs: Array, *, adjoint: bool) -> Array:
     if not rhs.size:
         return rhs
     try:
-        result = np.linalg.solve(
-            widened(adjoint_array(matrix) if adjoint else matrix), widened(rhs)
-        )
+        result = np.linalg.solve(widen(adjoint_array(matrix) if adjoint else matrix), widen(rhs))
     except np.linalg.LinAlgError:
         raise ValueError("Input matrix is not invertible.") from None
     return result.astype(rhs.dtype, copy=False)
@@ -150,8 +149,8 @@ def _triangular_solve(matrix: Array, rhs: Array, *, lower: bool, adjoint: bool =
     batch = np.broadcast_shapes(matrix.shape[:-2], rhs.shape[:-2])
     # Reversing the equations and the unknowns makes a lower triangle an upper one.
     order = slice(None, None, -1 if lower != adjoint else 1)
-    upper = widened(adjoint_array(matrix) if adjoint else matrix)[..., order, order]
-    x = np.broadcast_to(widened(rhs)[..., order, :], batch + rhs.shape[-2:]).copy()
+    upper = widen(adjoint_array(matrix) if adjoint else matrix)[..., order, order]
+    x = np.broadcast_to(widen(rhs)[..., order, :], batch + rhs.shape[-2:]).copy()
     if x.size:
         _back_substitute(np.ascontiguousarray(upper), x)
     return np.ascontiguousarray(x[..., order, :], rhs.dtype)
@@ -212,7 +211,7 @@ def _factor_in_place(panel: Array) -> Array:
 def _lu(x: Array, *, output_idx_type: DType) -> list[Array]:
     if not x.size:
         return [x, np.zeros(x.shape[:-1], output_idx_type.numpy)]
-    factors = widened(x).reshape(-1, *x.shape[-2:]).copy()
+    factors = widen(x).reshape(-1, *x.shape[-2:]).copy()
     order = _factor_in_place(factors).astype(output_idx_type.numpy)
     return [factors.astype(x.dtype, copy=False).reshape(x.shape), order.reshape(x.shape[:-1])]
 
@@ -244,7 +243,7 @@ def _least_squares(matrix: Array, rhs: Array, l2_regularizer: Array, *, fast: bo
     wide = np.promote_types(matrix.dtype, np.float64)
     a, b = matrix.astype(wide), rhs.astype(wide)
     if not fast:
-        cutoff = np.finfo(widened(matrix).dtype).eps * min(a.shape[-2:])
+        cutoff = np.finfo(widen(matrix).dtype).eps * min(a.shape[-2:])
         (inverse,) = matrices.on_finite(lambda x: [np.linalg.pinv(x, cutoff)], a)
         return (inverse @ b).astype(rhs.dtype)  # type: ignore[no-any-return]
     is_tall, flipped = a.shape[-2] >= a.shape[-1], adjoint_array(a)

@@ -15,7 +15,8 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.ops import rules
-from tensorbrook._src.ops.elementwise import chain_rule, define_unary, in_float64, select
+from tensorbrook._src.ops.elementwise import chain_rule, define_unary, select
+from tensorbrook._src.ops.precision import in_float64
 
 
 def scipy_special() -> Any:

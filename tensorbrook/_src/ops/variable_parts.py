@@ -29,7 +29,8 @@ def _result_shape(op: Op, *inputs: Fact, **given: Any) -> Shape:
 
 def _run(op: Op, *arrays: Array, **given: Any) -> Any:
     """Another op's kernel, after its checks: only now is the variable's shape sure to be known."""
-    return op.check([*map(from_array, arrays)], given).kernel(*arrays)
+    kernel, _, _ = op.check([*map(from_array, arrays)], given)
+    return kernel(*arrays)
 
 
 def _shape_of_variable(handle: Tensor) -> Tensor:

@@ -168,10 +168,13 @@ class VariableCell(Opaque):
                     f"with a value of shape {format_shape(operand.shape)}"
                 )
             # Taking a shared array would copy it, which costs more than a new result does.
-            if operand.size < _IN_PLACE_SIZE or self._is_shared():
-                self.write(np.asarray(function(self.array, operand)))
-            else:
+            if operand.size >= _IN_PLACE_SIZE and not self._is_shared():
                 self.edit(lambda array: function(array, operand, out=array))
+                return
+            result = function(self.array, operand)
+            if self._version is not None:
+                self._end_version()
+            self.array = result if shape else np.asarray(result)
 
     def _is_shared(self) -> bool:
         array = self.array
@@ -320,7 +323,7 @@ def _count_up_to(cell: VariableCell, *, limit: int) -> Array:
         count = cell.read()
         if count.item() >= limit:
             raise errors.OutOfRangeError(None, None, f"Reached the limit of {limit}")
-        cell.array = np.asarray(count + 1)
+        cell.write(np.asarray(count + 1))
     return count
 
 

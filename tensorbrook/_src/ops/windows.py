@@ -18,7 +18,7 @@ from tensorbrook._src.core.facts import Array, Fact
 from tensorbrook._src.core.op import Attrs, Call, Rule, require_memory
 from tensorbrook._src.core.shapes import Dims, Shape, format_shape
 from tensorbrook._src.ops import rules
-from tensorbrook._src.ops.formulas import widen
+from tensorbrook._src.ops.precision import widen
 
 Integers = tuple[int, ...]
 

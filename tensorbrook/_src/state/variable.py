@@ -229,15 +229,17 @@ class Variable(Operand, Trackable, metaclass=Interceptable):
     def __tf_tensor__(self, dtype: DType | None = None, name: str | None = None) -> Tensor:
         state = local.state
         handle = self._handle
-        if (state.handler or state.placer) is not None or type(handle) is not EagerTensor:
+        if state.handler is not None or state.placer is not None or type(handle) is not EagerTensor:
             context.variable_accessed(self)
             return _READ(handle, dtype=self._dtype)
         # An eager read has nothing to check, so it bypasses dispatch.
         value = _new(EagerTensor)
-        value._value, value.dtype = handle._value.read(), self._dtype
-        for recorder in state.recorders:
-            recorder.variable_accessed(self)
-            recorder.record(_READ, (handle,), (value,), self._read_attrs)
+        value._value = handle._value.read()
+        value.dtype = self._dtype
+        if state.recorders:
+            for recorder in state.recorders:
+                recorder.variable_accessed(self)
+                recorder.record(_READ, (handle,), (value,), self._read_attrs)
         return value
 
     def read_value(self) -> Tensor:
@@ -292,16 +294,21 @@ class Variable(Operand, Trackable, metaclass=Interceptable):
         """Replaces the value."""
         if type(value) is not EagerTensor or value.dtype is not self._dtype:
             value = convert(value, self._dtype)
-        shape = value._value.shape if type(value) is EagerTensor else value._dims
-        if shape != self._dims and not shapes.compatible(shape, self._dims):
+        handle, state = self._handle, local.state
+        if (
+            state.handler is None
+            and state.placer is None
+            and type(value) is EagerTensor
+            and type(handle) is EagerTensor
+            and value._value.shape == self._dims
+        ):
+            handle._value.write(value._value)
+            return self if read_value else None
+        if not shapes.compatible(value._dims, self._dims):
             raise ValueError(
                 f"Cannot assign a value of shape {value.shape} to variable {self.name!r}, "
                 f"whose shape is {self.shape}."
             )
-        handle, state = self._handle, local.state
-        if (state.handler or state.placer) is None and type(value) is EagerTensor is type(handle):
-            handle._value.write(value._value)
-            return self if read_value else None
         return self._update(ops.AssignVariableOp, value, read_value=read_value)
 
     def assign_add(
@@ -324,11 +331,15 @@ class Variable(Operand, Trackable, metaclass=Interceptable):
                 return self._update(scatter, delta.indices, delta.values, read_value=read_value)
             delta = convert(delta, dtype)
         state = local.state
-        is_plain = (state.handler or state.placer) is None and type(delta) is EagerTensor is type(
-            handle
-        )
-        if is_plain and delta._value.shape == self._dims and dtype.is_numeric:
-            quiet().run(handle._value.combine, function, delta._value)  # type: ignore[attr-defined]
+        if (
+            state.handler is None
+            and state.placer is None
+            and type(delta) is EagerTensor
+            and type(handle) is EagerTensor
+            and delta._value.shape == self._dims
+            and dtype.is_numeric
+        ):
+            quiet().run(handle._value.combine, function, delta._value)
             return self if read_value else None
         return self._update(getattr(ops, f"Assign{kind}VariableOp"), delta, read_value=read_value)
 

@@ -6,14 +6,14 @@ It then runs as any function does: without Python's overhead for each op, and in
 from __future__ import annotations
 
 import itertools
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from tensorbrook._src.autodiff.backprop import Gradient, Record, backpropagate
 from tensorbrook._src.autodiff.graph_gradient import Backward
 from tensorbrook._src.core import dtypes, errors, nest, settings
 from tensorbrook._src.core.context import local
-from tensorbrook._src.core.op import Effect
+from tensorbrook._src.core.op import Attrs, Effect, Op
 from tensorbrook._src.core.tensor import EagerTensor, Tensor
 from tensorbrook._src.graph.graph import Graph, signature_fact
 from tensorbrook._src.graph.replay import nodes_needed
@@ -23,6 +23,8 @@ from tensorbrook._src.runtime.graph_function import GraphFunction
 REPEATS_BEFORE_TRACING = 16
 _COUNTED_KEPT, _TRACED_KEPT = 32, 4
 _PURE_ENOUGH = (Effect.NONE, Effect.READS)
+
+Form = list[Any]
 
 
 class _TracedBackward:
@@ -81,43 +83,79 @@ class _TracedBackward:
         return outputs if self._all_dense else self._backward.unflatten(outputs)
 
 
-# By the form of a tape: how often it has been seen, its backward pass, or None if it has none.
-_seen: dict[Hashable, int | _TracedBackward | None] = {}
+class _Seen:
+    """A form of tape, with how often it has come and, once that is traced, its backward pass."""
+
+    __slots__ = ("backward", "count", "form")
+
+    def __init__(self, form: Form) -> None:
+        self.form, self.count = form, 0
+        self.backward: _TracedBackward | None = None
 
 
-def _form(records: list[Record], tensors: list[Any]) -> Hashable:
-    """All that a backward pass depends on but values. It appends the records' tensors to `tensors`.
+# The last used is first. Comparing forms stops at a difference, and so costs less than hashing one.
+_seen: list[_Seen] = []
 
-    None if Python code or state might make the pass differ from one time to the next.
+
+def _form(records: list[Record], tensors: list[Any]) -> Form | None:
+    """All that a backward pass depends on but values, if it is of plain eager tensors alone.
+
+    It appends the records' tensors to `tensors`.
     """
-    form: list[Any] = []
+    form: Form = []
     for op, inputs, outputs, attrs in records:
-        private = len(attrs) - len(op.signature.attrs)
-        if private and (private > 1 or not hasattr(attrs.get("_gradient"), "is_stateless")):
-            return None
-        if op.effect not in _PURE_ENOUGH or not op.is_memoized:
-            return None
-        form += op, op.gradient, *attrs.values()
-        if op.constants:
-            constants: Any = itertools.compress(inputs, op.constant_mask(attrs))
-            form += [tensor._value.tobytes() for tensor in constants]
+        form += op, op.gradient, attrs
         tensors += inputs
         tensors += outputs
+        if op.constants:
+            for tensor, is_constant in zip(inputs, op.constant_mask(attrs), strict=True):
+                if is_constant and type(tensor) is EagerTensor:
+                    form.append(tensor._value.tobytes())
     first_uses: dict[int, int] = {}
     form += map(first_uses.setdefault, map(id, tensors), itertools.count())
     for position in first_uses.values():
         tensor = tensors[position]
-        if type(tensor) is not EagerTensor:
-            if tensor is not None:
-                return None
+        if type(tensor) is EagerTensor:
+            dtype = tensor.dtype
+            form += dtype, tensor._value.handle_data if dtype.is_opaque else tensor._value.shape
+        elif tensor is None:
             form.append(None)
-        elif not tensor.dtype.is_opaque:
-            form += tensor.dtype.code, tensor._value.shape
-        elif tensor.dtype is dtypes.resource:
-            form.append(tensor._value.handle_data)
         else:
             return None
-    return tuple(form)
+    return form
+
+
+def _is_repeatable(
+    op: Op, inputs: Sequence[Tensor], outputs: Sequence[Tensor], attrs: Attrs
+) -> bool:
+    """Whether no Python code or state can make its gradient differ from one time to the next."""
+    private = len(attrs) - len(op.signature.attrs)
+    if private and (private > 1 or not hasattr(attrs.get("_gradient"), "is_stateless")):
+        return False
+    if any(tensor.dtype is dtypes.variant for tensor in (*inputs, *outputs)):
+        return False
+    return op.effect in _PURE_ENOUGH and op.is_memoized
+
+
+def _entry_for(form: Form, records: list[Record]) -> _Seen | None:
+    seen = _seen
+    if seen and seen[0].form == form:
+        return seen[0]
+    entry = next((each for each in seen[1:] if each.form == form), None)
+    if entry is None:
+        if not all(itertools.starmap(_is_repeatable, records)):
+            return None
+        entry = _Seen(form)
+    _put_first(entry)
+    return entry
+
+
+def _put_first(entry: _Seen) -> None:
+    global _seen
+    seen = [entry, *(each for each in _seen if each is not entry)]
+    traced = [each for each in seen if each.backward is not None][:_TRACED_KEPT]
+    counted = [each for each in seen if each.backward is None][:_COUNTED_KEPT]
+    _seen = [each for each in seen if each in traced or each in counted]
 
 
 def backpropagate_eagerly(
@@ -128,30 +166,21 @@ def backpropagate_eagerly(
 ) -> list[Gradient]:
     """`backpropagate`, through a traced function where the same tape keeps coming back."""
     state = local.state
-    tensors: list[Any] = [*targets, *seeds, *sources]
-    is_plain = state.handler is None and state.placer is None and not state.recorders
-    form = _form(records, tensors) if is_plain else None
-    form = form and (len(targets), form)
-    entry = None if form is None else _seen.get(form, 0)
-    if type(entry) is int:
-        entry += 1
-        if entry > REPEATS_BEFORE_TRACING:
-            _forget_oldest(_TracedBackward, _TRACED_KEPT)
-            entry = _trace(tensors, records, targets, seeds, sources)
-        elif entry == 1:
-            _forget_oldest(int | None, _COUNTED_KEPT)
-        _seen[form] = entry
-    if isinstance(entry, _TracedBackward):
-        return entry.run(tensors)
-    tensors.clear()  # So that each is freed as soon as the backward pass has used it.
+    if state.handler is None and state.placer is None and not state.recorders:
+        tensors: list[Any] = [*targets, *seeds, *sources]
+        form = _form(records, tensors)
+        if (
+            form is not None
+            and (entry := _entry_for([len(targets), len(sources), *form], records)) is not None
+        ):
+            entry.count += 1
+            if entry.count == REPEATS_BEFORE_TRACING + 1:
+                entry.backward = _trace(tensors, records, targets, seeds, sources)
+                _put_first(entry)
+            if entry.backward is not None:
+                return entry.backward.run(tensors)
+        del tensors  # So that each is freed as soon as the backward pass has used it.
     return backpropagate(records, targets, seeds, sources)
-
-
-def _forget_oldest(kind: Any, kept: int) -> None:
-    """Makes room for one more entry of a kind."""
-    forms = [form for form, entry in list(_seen.items()) if isinstance(entry, kind)]
-    for form in forms[: 1 - kept]:
-        _seen.pop(form, None)
 
 
 def _trace(tensors: list[Any], records: list[Record], *ends: Any) -> _TracedBackward | None:

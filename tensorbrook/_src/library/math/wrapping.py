@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any, Protocol
 
+from tensorbrook._src.core import short_cuts
 from tensorbrook._src.core.api import F, api
-from tensorbrook._src.core.dispatch import unary_function
 from tensorbrook._src.core.registry import ops
-from tensorbrook._src.core.tensor import Tensor
+from tensorbrook._src.core.tensor import Operand, Tensor
 
 
 class Unary(Protocol):
@@ -26,11 +26,16 @@ def published(function: F, name: str, summary: str) -> F:
 
 
 def unary(public_name: str, op_name: str, summary: str) -> Unary:
-    return published(unary_function(op_name), public_name, summary)
+    return published(short_cuts.unary(op_name), public_name, summary)
 
 
 def binary(public_name: str, op_name: str, summary: str) -> Binary:
+    def general(x: Any, y: Any) -> Any:
+        return getattr(ops, op_name)(x, y)
+
+    method = short_cuts.binary(op_name, general)
+
     def function(x: Any, y: Any, name: str | None = None) -> Tensor:
-        return getattr(ops, op_name)(x, y)  # type: ignore[no-any-return]
+        return (method if isinstance(x, Operand) else general)(x, y)  # type: ignore[no-any-return]
 
     return published(function, public_name, summary)

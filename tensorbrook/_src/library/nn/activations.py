@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from tensorbrook._src.core import dtypes
+from tensorbrook._src.core import dtypes, short_cuts
 from tensorbrook._src.core.api import api
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.registry import ops
@@ -12,11 +12,13 @@ from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.library.nn.axes import move_from_last, move_to_last
 from tensorbrook._src.ops import activations, building
 
+_relu = short_cuts.unary("Relu")
+
 
 @api
 def relu(features: Any, name: str | None = None) -> Tensor:
     """`max(features, 0)`."""
-    return ops.Relu(features)
+    return _relu(features)
 
 
 @api
