@@ -234,7 +234,7 @@ class Nccl:
 
 def _modules(gpus):
     space = types.SimpleNamespace
-    properties = {"name": b"Emulated", "major": 8, "minor": 0, "totalGlobalMem": MEMORY_BYTES}
+    properties = {"name": b"Emulated", "major": 8, "minor": 0}
     runtime = space(
         getDeviceCount=lambda: gpus,
         getDeviceProperties=lambda number: properties,

@@ -1,5 +1,7 @@
 import contextlib
+import gc
 import os
+import subprocess
 import sys
 import threading
 import tracemalloc
@@ -96,11 +98,36 @@ def test_ops_fail_until_the_error_is_cleared():
         assert tf.sin(0.0) == 0
 
 
-def test_a_scopes_own_exception_wins():
-    with pytest.raises(KeyError), tf.experimental.async_scope():
+def test_a_scopes_own_exception_wins_and_the_ops_becomes_a_warning():
+    warning = pytest.warns(RuntimeWarning, match="(?s)nothing waited.*GatherV2")
+    with warning, pytest.raises(KeyError), tf.experimental.async_scope():
         tf.gather([1.0], 7)
         raise KeyError
     assert tf.config.experimental.get_synchronous_execution()
+
+
+@pytest.mark.parametrize("ending", ["nothing", "wait", "value", "clear"])
+def test_a_dropped_executor_warns_of_an_error_that_nobody_saw(ending, recwarn):
+    executor = extend.Executor()
+    with extend.executor_scope(executor):
+        failed = tf.gather([1.0], 7)
+    executor._worker.drain()
+    endings = {"wait": executor.wait, "value": failed.numpy, "clear": executor.clear_error}
+    with contextlib.suppress(tf.errors.InvalidArgumentError):
+        endings.get(ending, tuple)()
+    del executor, failed, endings
+    gc.collect()
+    assert ["GatherV2" in str(each.message) for each in recwarn] == [True] * (ending == "nothing")
+
+
+def test_an_error_in_the_last_op_of_a_program_is_reported():
+    program = """
+import tensorbrook as tf
+tf.config.experimental.set_synchronous_execution(False)
+tf.gather([1.0], 7)
+"""
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert "nothing waited for it. InvalidArgumentError" in result.stderr
 
 
 def test_separate_executors_run_in_parallel():

@@ -287,6 +287,49 @@ def one_mirror(tf, s, run):
     return run(lambda: one.run(lambda: v.assign_add(number(tf)) + 0)), v, one.num_replicas_in_sync
 
 
+def central(tf, count=2):
+    devices = [f"CPU:{index}" for index in range(count)]
+    return tf.distribute.experimental.CentralStorageStrategy(devices, "CPU:2")
+
+
+@call
+def central_storage_aggregates_writes(tf, s, run):
+    results = []
+    for each in central(tf), central(tf, 1), tf.distribute.experimental.CentralStorageStrategy():
+        for aggregation in "SUM", "MEAN", "ONLY_FIRST_REPLICA":
+            v = variable(tf, each, 1.0, aggregation, "ON_READ")
+            run(lambda v=v, each=each: each.run(lambda: v.assign_add(number(tf))))
+            v.assign_add(10.0)
+            results += v + 0, int(v.device[-1]), each.extended.variable_created_in_scope(v)
+    return results
+
+
+@call
+def central_storage_trains(tf, s, run):
+    s = central(tf)
+    v = variable(tf, s, [1.0, 2.0])
+
+    def apply(strategy, gradients):
+        total = strategy.extended.reduce_to("SUM", gradients, v)
+        strategy.extended.update(v, lambda stored, g: stored.assign_sub(g / 1000), (total,))
+
+    def step(x):
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(tf.square(x * v))
+        replica(tf).merge_call(apply, (tape.gradient(loss, v),))
+        return loss
+
+    data = s.experimental_distribute_dataset(tf.data.Dataset.from_tensor_slices(X).batch(4))
+    return [run(lambda b=b: s.reduce("SUM", s.run(step, (b,)), None)) // 1 for b in data], v + 0
+
+
+@refused
+def writing_to_central_storage_without_aggregation(tf, s):
+    s = central(tf)
+    v = variable(tf, s, 1.0)
+    s.run(lambda: v.assign_add(1.0))
+
+
 @refused
 def nested_strategies(tf, s):
     with s.scope(), mirrored(tf).scope():

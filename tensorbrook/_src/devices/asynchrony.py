@@ -64,13 +64,14 @@ def async_clear_error() -> None:
 @contextlib.contextmanager
 def async_scope() -> Iterator[None]:
     """Ops in its block return before they have run. Its end waits for them, and may raise."""
-    is_async = not get_synchronous_execution()
-    executor = asked.executor if is_async and asked.executor else None
-    with executor_scope(executor or Executor(True, DEFAULT_IN_FLIGHT_LIMIT)):
+    executor = asked.executor
+    if executor is None or not executor.is_async():
+        executor = Executor(True, DEFAULT_IN_FLIGHT_LIMIT)
+    with executor_scope(executor):
         try:
             yield
         except Exception:
-            async_clear_error()
+            executor._give_up()
             raise
         async_wait()
 

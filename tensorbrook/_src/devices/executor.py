@@ -16,6 +16,7 @@ from tensorbrook._src.core import dispatch, errors, shapes
 from tensorbrook._src.core.facts import Fact
 from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.core.tensor import EagerTensor
+from tensorbrook._src.devices import late_errors
 from tensorbrook._src.devices.base import (
     Device,
     DeviceOp,
@@ -88,6 +89,7 @@ class PendingTensor(PlacedTensor):
         self._position = position
 
     def _settled(self) -> EagerTensor:
+        late_errors.heard(self._future.exception())
         tensor = self._future.result()[self._position]
         self._place = place_of(tensor)
         return tensor
@@ -135,7 +137,8 @@ class Executor:
 
     An asynchronous one does so on its own thread, and ops return at once. `in_flight_limit`, unless
     0, makes them block while so many have not finished. After an error it runs nothing more, and
-    raises that error for each op and each wait, until `clear_error`.
+    raises that error for each op and each wait, until `clear_error`. If the program never gets to
+    see the error, it becomes a warning when the executor is collected or the process exits.
     """
 
     def __init__(self, enable_async: bool = True, in_flight_limit: int = 0) -> None:
@@ -156,10 +159,18 @@ class Executor:
     def clear_error(self) -> None:
         """Lets it run ops again. The results of those that failed or were skipped still raise."""
         self._worker.drain()
+        late_errors.heard(self._error)
+        self._error = None
+
+    def _give_up(self) -> None:
+        """As `clear_error`, for a program that has not asked for that."""
+        self._worker.drain()
+        late_errors.warn_unless_heard(self._error)
         self._error = None
 
     def _raise_error(self) -> None:
         if self._error is not None:
+            late_errors.heard(self._error)
             raise self._error.with_traceback(None)
 
     def _enqueue(
@@ -170,11 +181,13 @@ class Executor:
         inputs: Sequence[EagerTensor],
     ) -> list[EagerTensor]:
         def job() -> list[EagerTensor]:
-            self._raise_error()
+            if self._error is not None:
+                raise self._error.with_traceback(None)
             try:
                 return run()
             except BaseException as error:
                 _note_origin(error, op)
+                late_errors.watch(error, self)
                 self._error = error
                 raise
 

@@ -74,7 +74,7 @@ class Plan:
         self, graph: Graph, router: Router, default: Device, same_as: Sequence[int], at_once: bool
     ) -> None:
         self.report: list[str] = []
-        self._router, self._at_once = router, at_once
+        self._at_once = at_once
         inputs = graph.inputs
         self._variable = {id(t): id(inputs[same_as[index]]) for index, t in enumerate(inputs)}
         # For each tensor, by id: its slot on each device that has it, first where it was made.

@@ -63,28 +63,33 @@ class MirroredExtended(LocalExtended):
         distribution = context.local.state.distribution
         if distribution is None or distribution.strategy is not self._strategy:
             return next_creator(**arguments)
+        return self._create_distributed(next_creator, arguments)
+
+    def _create_distributed(self, next_creator: AnyFunction, given: Keywords) -> Any:
+        arguments = dict(given)
         synchronization = VariableSynchronization(arguments["synchronization"] or 0)
         if synchronization is VariableSynchronization.NONE:
             raise ValueError("A distributed variable must be synchronized on write or on read.")
         if synchronization is VariableSynchronization.AUTO:
             arguments["synchronization"] = VariableSynchronization.ON_WRITE
-        first = self._create_copy(0, next_creator, arguments)
+        first = self._create_copy(self._devices[0], next_creator, arguments)
         with context.scoped(handler=None, recorders=()), name_scope(""):
             if self._group.size > 1:
                 first.assign(collective_ops.broadcast([first.read_value()], self._options)[0])
             arguments["initial_value"] = first.read_value()
             others = [
                 self._create_copy(
-                    index, next_creator, arguments | {"name": f"{first.name[:-2]}/replica_{index}"}
+                    device, next_creator, arguments | {"name": f"{first.name[:-2]}/replica_{index}"}
                 )
-                for index in range(1, len(self._devices))
+                for index, device in enumerate(self._devices[1:], 1)
             ]
         is_local = synchronization is VariableSynchronization.ON_READ
         kind = SyncOnReadVariable if is_local else MirroredVariable
         return kind(self._strategy, [first, *others])
 
-    def _create_copy(self, index: int, create: AnyFunction, arguments: Keywords) -> Any:
-        device = device_called(self._devices[index])
+    @staticmethod
+    def _create_copy(device_name: str, create: AnyFunction, arguments: Keywords) -> Any:
+        device = device_called(device_name)
         if not isinstance(device, HostDevice):
             with placement.device(device.name):
                 return create(**arguments)

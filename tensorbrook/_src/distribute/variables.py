@@ -181,6 +181,24 @@ class MirroredVariable(DistributedVariable):
         strategy.extended._merge_call(merge, (identity(own),), {})
 
 
+class AggregatingVariable(MirroredVariable):
+    """All its copies are one variable, so what replicas write must be aggregated."""
+
+    def _write_in_replica(self, write: Write, value: Any, index: int) -> None:
+        if not self._is_aggregating():
+            raise ValueError(
+                f"Replicas share {self.name!r}, so they can update it only if it has an "
+                "`aggregation`, such as tf.VariableAggregation.SUM."
+            )
+        super()._write_in_replica(write, value, index)
+
+    def _write_all(self, write: Write, value: Any) -> None:
+        self._write_copy(write, select(0, value), 0)
+
+    def _copies_in_use(self) -> tuple[Variable, ...]:
+        return self._values[:1]
+
+
 class SyncOnReadVariable(DistributedVariable):
     """Each replica writes its own copy, and a read from outside aggregates them."""
 

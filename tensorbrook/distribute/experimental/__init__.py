@@ -5,6 +5,9 @@ from typing import TYPE_CHECKING
 from tensorbrook._src.exports import lazy_exports
 
 if TYPE_CHECKING:
+    from tensorbrook._src.distribute.central_storage import (
+        CentralStorageStrategy as CentralStorageStrategy,
+    )
     from tensorbrook._src.distribute.cluster.parameter_server import (
         ParameterServerStrategy as ParameterServerStrategy,
     )

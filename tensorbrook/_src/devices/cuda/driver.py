@@ -42,7 +42,6 @@ class Gpu:
         properties = self._runtime.getDeviceProperties(number)
         self.name: str = properties["name"].decode()
         self.capability = properties["major"], properties["minor"]
-        self.total_bytes: int = properties["totalGlobalMem"]
         self.target = target_for(self.capability)
         self._lock = threading.RLock()
         self._pool = self._cuda.MemoryPool()

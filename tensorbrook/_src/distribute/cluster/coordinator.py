@@ -17,6 +17,7 @@ from typing import Any
 
 from tensorbrook._src.core import context, dtypes, errors, nest
 from tensorbrook._src.core.tensor import EagerTensor
+from tensorbrook._src.devices import late_errors
 from tensorbrook._src.distribute.cluster import calls, connection, network, preemption, store
 from tensorbrook._src.distribute.cluster.parameter_server import ParameterServerStrategy
 from tensorbrook._src.distribute.cluster.per_worker import (
@@ -25,13 +26,14 @@ from tensorbrook._src.distribute.cluster.per_worker import (
     PerWorkerValues,
 )
 from tensorbrook._src.distribute.cluster.tasks import Task, Unreachable, this_client
+from tensorbrook._src.ops.printing import LOGGER_NAME
 from tensorbrook._src.tracing import arguments
 from tensorbrook._src.tracing.concrete import ConcreteFunction
 
 # `schedule` waits while this many steps do, so that a long loop of it takes bounded memory.
 _QUEUE_LIMIT = 1 << 18
 _REJOIN_SECONDS = 1.0
-_log = logging.getLogger("tensorbrook")
+_log = logging.getLogger(LOGGER_NAME)
 
 
 def _as_numpy(leaf: Any) -> Any:
@@ -46,6 +48,7 @@ class RemoteValue:
 
     def get(self) -> Any:
         """Waits for the result, and gives it as tensors, or raises the function's error."""
+        late_errors.heard(self._future.exception())
         return self._future.result()
 
     def fetch(self) -> Any:
@@ -193,6 +196,7 @@ class ClusterCoordinator:
             self._changed.wait_for(lambda: not self._running)
             error, self._error = self._error, None
             if error is not None:
+                late_errors.heard(error)
                 raise error
 
     def _serve_new_workers(self) -> None:
@@ -201,8 +205,13 @@ class ClusterCoordinator:
             name = f"tensorbrook-worker-{index}"
             threading.Thread(target=self._serve, args=(index,), name=name, daemon=True).start()
 
+    def _note_failure(self, error: BaseException) -> None:
+        if self._error is None:
+            late_errors.watch(error, self)
+            self._error = error
+
     def _fail(self, error: BaseException) -> None:
-        self._error = self._error or error
+        self._note_failure(error)
         while self._queue:
             message = f"The step was cancelled because another one failed: {self._error}"
             self._queue.popleft().finish(error=errors.CancelledError(None, None, message))
@@ -265,8 +274,10 @@ class ClusterCoordinator:
             if is_lost:
                 self._queue.appendleft(step)
             else:
+                if error is not None:
+                    self._note_failure(error)  # Before anyone can hear of it from the step.
                 step.finish(value, error)
-            if failure := self._error or (None if is_lost else error):
-                self._fail(failure)
+            if self._error is not None:
+                self._fail(self._error)
             self._changed.notify_all()
         return not is_lost

@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 import time
+import warnings
 import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -26,7 +27,13 @@ before_saving: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 class TerminationConfig:
-    """How a `PreemptionCheckpointHandler` learns of the end, saves, and exits."""
+    """How a `PreemptionCheckpointHandler` learns of the end, saves, and exits.
+
+    termination_watcher_fn: asked every second, in place of waiting for SIGTERM.
+    exit_fn: called after the last save, in place of exiting with status 42.
+    grace_period: the seconds from the warning to the end. Training goes on for most of them.
+    save_fn: called in place of the manager's `save`.
+    """
 
     def __init__(
         self,
@@ -35,6 +42,11 @@ class TerminationConfig:
         grace_period: float | None = None,
         save_fn: Callable[..., Any] | None = None,
     ) -> None:
+        if not (grace_period or 0) >= 0:
+            raise ValueError(f"`grace_period` must be 0 or more seconds, not {grace_period!r}.")
+        for function in (termination_watcher_fn, exit_fn, save_fn):
+            if function is not None and not callable(function):
+                raise TypeError(f"A TerminationConfig takes functions, unlike {function!r}.")
         self.termination_watcher_fn, self.exit_fn = termination_watcher_fn, exit_fn
         self.grace_period, self.save_fn = grace_period, save_fn
 
@@ -72,10 +84,18 @@ class PreemptionCheckpointHandler:
         self._warned_at = self._warned_at or time.monotonic()
 
     def _watch(self) -> None:
-        is_ending: Any = self._config.termination_watcher_fn
-        while not is_ending():
+        while not self._is_ending():
             time.sleep(_WATCH_SECONDS)
         self._warn()
+
+    def _is_ending(self) -> bool:
+        watcher: Any = self._config.termination_watcher_fn
+        try:
+            return bool(watcher())
+        except Exception as error:  # One failed request must not end the watch.
+            message = f"`termination_watcher_fn` raised {error!r}, and will be asked again."
+            warnings.warn(message, RuntimeWarning, stacklevel=1)
+            return False
 
     @property
     def total_run_calls(self) -> int:
@@ -141,6 +161,7 @@ class PreemptionCheckpointHandler:
         self._save_seconds = self._last_check - started
 
     def _exit(self) -> None:
+        self._manager.sync()  # `exit_fn` may end the process without waiting for threads.
         self._warned_at = self._deadline = None
         if self._config.exit_fn is None:
             sys.exit(RESTART_STATUS)
