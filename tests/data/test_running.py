@@ -12,6 +12,7 @@ import pytest
 
 import tensorbrook as tf
 from tensorbrook._src.data import functions, threads
+from tensorbrook._src.data.stages import mapping
 from tests.data.pipelines import PIPELINES, failing
 from tests.data.support import numbers, outcomes
 from tests.flow.parity import assert_same
@@ -201,3 +202,35 @@ def test_a_program_is_quiet_and_neither_a_fork_nor_its_end_hangs(pytestconfig):
     command = [sys.executable, "-W", "ignore::DeprecationWarning", "-c", QUIET_PROGRAM]
     done = subprocess.run(command, capture_output=True, timeout=300, cwd=pytestconfig.rootpath)
     assert (done.returncode, done.stdout, done.stderr) == (0, b"99\n", b"")
+
+
+def _example(number):
+    """Some lack the lists, and number 40 has a wrong number of pairs."""
+    lists = {"ids": range(number % 4), "pairs": range(2 * (number % 3) + (number == 40))}
+    lists = {key: values for key, values in lists.items() if number % 5 or number == 40}
+    feature = {k: {"int64_list": {"value": v}} for k, v in (lists | {"y": [number]}).items()}
+    return tf.train.Example(features={"feature": feature}).SerializeToString()
+
+
+@pytest.mark.parametrize("ids", [tf.io.VarLenFeature(tf.int64), tf.io.RaggedFeature(tf.int64)])
+def test_records_that_are_parsed_ahead_give_what_each_gives_alone(ids, monkeypatch):
+    features = {
+        "ids": ids,
+        "pairs": tf.io.FixedLenSequenceFeature([2], tf.int64, allow_missing=True),
+        "y": tf.io.FixedLenFeature([], tf.int64),
+        "absent": tf.io.FixedLenFeature([2], tf.string, ["a", "b"]),
+    }
+
+    def parse(offset, record):
+        parsed = tf.io.parse_single_example(record, features)
+        return parsed, offset // (parsed["y"] - 70)
+
+    def parts(element):
+        return [(t.dtype, t.shape, t.numpy().tolist()) for t in tf.nest.flatten(element, True)]
+
+    monkeypatch.setattr(mapping, "_BLOCK_SECONDS", 1e9)
+    records = list(map(_example, range(100)))
+    dataset = tf.data.Dataset.from_tensor_slices(records).enumerate().map(parse, synchronous=True)
+    expected = [parse(np.int64(n), record) for n, record in enumerate(records) if n not in (40, 70)]
+    assert list(map(parts, dataset.ignore_errors())) == list(map(parts, expected))
+    assert "rest" in vars(dataset._variant_tensor._value.arguments[1].traced.parsing_ahead)

@@ -11,8 +11,9 @@ from tensorbrook._src.core import context, shapes
 from tensorbrook._src.core.facts import Fact
 from tensorbrook._src.core.op import Effect
 from tensorbrook._src.core.tensor import EagerTensor, Tensor
-from tensorbrook._src.data import elements
+from tensorbrook._src.data import blocks, elements
 from tensorbrook._src.data.blocks import Block, Element
+from tensorbrook._src.data.parsing_ahead import ParsingAhead
 from tensorbrook._src.data.vectorizing import BlockForms
 from tensorbrook._src.graph.graph import Graph, Node
 from tensorbrook._src.library.python_functions import as_op_errors
@@ -25,6 +26,7 @@ from tensorbrook._src.tracing.autograph.conversion import DEFAULT_CONVERTER
 # All that these do beside computing is to fail, which a pipeline reports in its place.
 _CHECKS = ("Assert", "CheckNumerics", "CheckNumericsV2")
 
+_FEWEST_PARSED_AHEAD = 4
 _is_debugging = False
 
 # AutoGraph leaves our own wrappers alone, so they pass a user's function through this.
@@ -74,6 +76,7 @@ class TracedFunction:
         self.captures = graph.captures
         self.runnable = GraphFunction(graph)
         self.block_forms = BlockForms(graph)
+        self.parsing_ahead = ParsingAhead.of(graph)
         self.is_eager = _is_debugging
         nodes = list(_all_nodes(graph))
         self.op_count = sum(map(is_computed, nodes))
@@ -91,7 +94,11 @@ class TracedFunction:
     def __getstate__(self) -> dict[str, Any]:
         """Another process needs the trace, and not all that the Python function refers to."""
         function = self._function if self.is_eager else None
-        return vars(self) | {"_function": function, "block_forms": BlockForms(self.graph)}
+        return vars(self) | {"_function": function, "block_forms": None, "parsing_ahead": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.block_forms, self.parsing_ahead = BlockForms(self.graph), ParsingAhead.of(self.graph)
 
     def _call(self, function: Callable[..., Any], tensors: Sequence[Tensor]) -> Any:
         element = elements.assembled(self._input_spec, tensors)
@@ -140,3 +147,14 @@ class BoundFunction:
     def on_block(self, block: Block) -> Block | None:
         """For a pure function: the results for the first several elements, if it can give them."""
         return self.traced.block_forms.run(block, self.captured)
+
+    def on_each(self, block: Block) -> Iterator[Element]:
+        """For a pure function: the results for one element after another, as they are asked for."""
+        ahead, count = self.traced.parsing_ahead, len(block[0])
+        parsed = ahead.features(block) if ahead and count >= _FEWEST_PARSED_AHEAD else None
+        for index in range(count):
+            element = blocks.element_at(block, index)
+            if ahead and parsed:
+                yield ahead.rest.run(element + self.captured + parsed[index])
+            else:
+                yield self(element)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from time import perf_counter
+import contextlib
+from time import perf_counter, thread_time
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,8 @@ class Calling(Cursor):
     def __init__(self, source: Plan, function: BoundFunction) -> None:
         self._input = Feed(source)
         self._function = function
+        # The most elements to prepare for at once: more than fitted in the last block's time.
+        self._span = 2
 
     def _results(self, block: Block) -> Block:
         """The function's results for the first elements of the latest read. The rest go back."""
@@ -48,15 +51,17 @@ class Calling(Cursor):
         return results
 
     def _one_by_one(self, block: Block, count: int) -> Block:
-        function, deadline = self._function, perf_counter() + _BLOCK_SECONDS
-        results = [function(blocks.element_at(block, 0))]
+        start = perf_counter()
+        results = [self._function(blocks.element_at(block, 0))]
         if count > 1:
-            count = min(count, BLOCK_BYTES // (blocks.element_bytes(results[0]) + 1))
-        try:
-            while len(results) < count and perf_counter() < deadline:
-                results.append(function(blocks.element_at(block, len(results))))
-        except errors.OpError:
-            pass  # The function is pure, so it fails again when that element comes first.
+            fitting = BLOCK_BYTES // (blocks.element_bytes(results[0]) + 1)
+            others = blocks.sliced(block, 1, min(count, fitting, self._span))
+            # The function is pure, so it fails again when that element comes first.
+            with contextlib.suppress(errors.OpError):
+                later = self._function.on_each(others)
+                while perf_counter() - start < _BLOCK_SECONDS and (result := next(later, None)):
+                    results.append(result)
+            self._span = 2 * len(results)
         return blocks.block_of(results)
 
     def state(self) -> State:
@@ -87,6 +92,8 @@ class Map(Calling):
         self._workers = thread_count() if workers == AUTOTUNE else workers
         seconds = _WORTH_THREADS_SECONDS + _PYTHON_SECONDS_PER_OP * function.traced.op_count
         self._pace = Pace(seconds, is_slow=function.calls_python and self._may_run_ahead)
+        # A pure function waits for nothing, and a busy machine must not make it look slow.
+        self._clock = thread_time if function.is_pure else perf_counter
         self._calls: Calls | None = None
         self._lead = 2 * self._workers
 
@@ -105,13 +112,11 @@ class Map(Calling):
         block = self._input.read(limit if self._function.is_pure else 1)
         if block is None:
             return None
-        start = perf_counter()
+        start = self._clock()
         results = self._results(block)
         count, first = len(results[0]), blocks.element_at(block, 0)
         strings = sum(v.size for v in first if type(v) is np.ndarray and v.dtype.hasobject)
-        self._pace.note(
-            perf_counter() - start - count * strings * _PYTHON_SECONDS_PER_STRING, count
-        )
+        self._pace.note(self._clock() - start - count * strings * _PYTHON_SECONDS_PER_STRING, count)
         function = self._function
         if self._pace.is_slow and function.is_pure and function.traced.block_forms.hurry():
             self._pace.reset()  # Whole blocks gain far more than threads, so they are tried first.

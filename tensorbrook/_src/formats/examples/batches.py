@@ -103,6 +103,14 @@ def _outputs(sparse: list[Any], dense: list[Any], ragged: list[Any], is_batch: b
     return [*_by_part(sparse), *_by_part(dense), *_by_part(ragged)]
 
 
+def _columns(records: Records, keys: Keys, layout: Layout) -> list[list[Column]]:
+    """The sparse, the dense and the ragged ones."""
+    layout.check(*map(len, keys))
+    types = [*layout.sparse_types, *layout.dense_types, *layout.ragged_types]
+    columns = iter(records.columns(list(zip(itertools.chain(*keys), types, strict=True))))
+    return [list(itertools.islice(columns, len(group))) for group in keys]
+
+
 def read_features(
     records: Records,
     keys: Keys,
@@ -111,10 +119,7 @@ def read_features(
     *,
     is_batch: bool,
 ) -> list[Array]:
-    layout.check(*map(len, keys))
-    types = [*layout.sparse_types, *layout.dense_types, *layout.ragged_types]
-    columns = iter(records.columns(list(zip(itertools.chain(*keys), types, strict=True))))
-    sparse, fixed, ragged = (list(itertools.islice(columns, len(group))) for group in keys)
+    sparse, fixed, ragged = _columns(records, keys, layout)
     dense = zip(fixed, layout.dense_shapes, defaults, strict=True)
     return _outputs(
         [column.sparse() for column in sparse],
@@ -125,6 +130,20 @@ def read_features(
         list(map(Column.ragged, ragged, layout.split_types)),
         is_batch,
     )
+
+
+def read_each(records: Records, keys: Keys, layout: Layout, defaults: Sequence[Array]) -> list[Any]:
+    """For each output of `read_features`, what it would be for each record by itself."""
+    sparse, fixed, ragged = _columns(records, keys, layout)
+    dense = zip(fixed, layout.dense_shapes, defaults, strict=True)
+    return [
+        *_by_part(column.each_sparse() for column in sparse),
+        *(
+            column.rows(shape[1:]) if _is_padded(shape) else column.dense(shape, value)
+            for column, shape, value in dense
+        ),
+        *_by_part(map(Column.each_ragged, ragged, layout.split_types)),
+    ]
 
 
 def read_feature_lists(

@@ -156,6 +156,18 @@ class Column:
     def ragged(self, splits_dtype: DType) -> list[Array]:
         return [self.values, _starts(self.counts).astype(splits_dtype.numpy, copy=False)]
 
+    def rows(self, inner_shape: tuple[int, ...] = ()) -> list[Array]:
+        bounds = itertools.pairwise(_starts(self.counts).tolist())
+        return [self.values[start:stop].reshape(-1, *inner_shape) for start, stop in bounds]
+
+    def each_sparse(self) -> list[Any]:
+        places = np.arange(self.counts.max(initial=0), dtype=np.int64)[:, None]
+        indices = [places[:count] for count in self.counts.tolist()]
+        return [indices, self.rows(), self.counts[:, None]]
+
+    def each_ragged(self, splits_dtype: DType) -> list[Any]:
+        return [self.rows(), np.outer(self.counts, [0, 1]).astype(splits_dtype.numpy)]
+
 
 class SequenceColumn(Column):
     """A feature list: its rows are the steps of all records, one record after another."""

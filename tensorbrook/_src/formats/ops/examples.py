@@ -8,6 +8,7 @@ from typing import Any
 from tensorbrook._src.core import dtypes, shapes
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.facts import Array, Fact
+from tensorbrook._src.core.op import Attrs
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape, format_shape
 from tensorbrook._src.core.tensor import Tensor
@@ -103,6 +104,16 @@ define_string_op(
     shape=_example_shape,
     kernel=_parse_example,
 )
+
+
+def parse_each(serialized: Array, others: Sequence[Any], attrs: Attrs) -> list[Any]:
+    """Each output of ParseExampleV2, for each of several records as its scalar input."""
+    names = "sparse_types", "Tdense", "dense_shapes", "ragged_value_types", "ragged_split_types"
+    records, layout = (
+        Records(pb.Example, serialized, vector(())),
+        Layout(*(attrs[n] for n in names)),
+    )
+    return batches.read_each(records, _keys(*others[1:4]), layout, others[4:])
 
 
 def _older_example_shape(rank: int) -> Callable[..., list[Shape]]:
