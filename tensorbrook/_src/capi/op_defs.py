@@ -96,8 +96,8 @@ class FunctionTable(FunctionLibrary):
     a plain function for each set of values that a template has been used with.
     """
 
-    def __init__(self, adjust: Adjust | None = None) -> None:
-        super().__init__(pb.GraphDef(versions=version_def()), adjust)
+    def __init__(self, *adjustments: Adjust) -> None:
+        super().__init__(pb.GraphDef(versions=version_def()), *adjustments)
         self.declared: dict[str, Any] = {}
 
     def add(self, definition: Any) -> None:
