@@ -10,7 +10,7 @@ from tensorbrook._src.services import supplier
 
 if TYPE_CHECKING:
     from tensorbrook._src.core.op import LargeOps
-    from tensorbrook._src.data.elements import Datasets
+    from tensorbrook._src.data.specs import Datasets
     from tensorbrook._src.graph.interfaces import Protos, Sessions
     from tensorbrook._src.library.ragged.tensor import Algorithms
     from tensorbrook._src.ops.native import BoxRoutines, ResizeRoutines

@@ -6,7 +6,6 @@ from tensorbrook._src.exports import lazy_exports
 
 if TYPE_CHECKING:
     from tensorbrook._src.data.dataset import Dataset as Dataset
-    from tensorbrook._src.data.elements import DatasetSpec as DatasetSpec
     from tensorbrook._src.data.files.records import (
         FixedLengthRecordDataset as FixedLengthRecordDataset,
         TextLineDataset as TextLineDataset,
@@ -26,6 +25,7 @@ if TYPE_CHECKING:
         INFINITE_CARDINALITY as INFINITE_CARDINALITY,
         UNKNOWN_CARDINALITY as UNKNOWN_CARDINALITY,
     )
+    from tensorbrook._src.data.specs import DatasetSpec as DatasetSpec
     from tensorbrook.data import experimental as experimental
 
 __getattr__, __dir__ = lazy_exports(__name__)

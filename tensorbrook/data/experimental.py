@@ -44,11 +44,11 @@ if TYPE_CHECKING:
     )
     from tensorbrook._src.data.files.csv_rows import CsvDataset as CsvDataset
     from tensorbrook._src.data.files.pipelines import (
-        TFRecordWriter as TFRecordWriter,
         make_batched_features_dataset as make_batched_features_dataset,
         make_csv_dataset as make_csv_dataset,
         parse_example_dataset as parse_example_dataset,
     )
+    from tensorbrook._src.data.files.writer import TFRecordWriter as TFRecordWriter
     from tensorbrook._src.data.functions import enable_debug_mode as enable_debug_mode
     from tensorbrook._src.data.options import (
         AutoShardPolicy as AutoShardPolicy,

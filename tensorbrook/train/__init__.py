@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from tensorbrook._src.saving.checkpoints.manager import CheckpointManager as CheckpointManager
     from tensorbrook._src.saving.checkpoints.options import CheckpointOptions as CheckpointOptions
     from tensorbrook._src.saving.checkpoints.reading import (
-        checkpoints_iterator as checkpoints_iterator,
         list_variables as list_variables,
         load_checkpoint as load_checkpoint,
         load_variable as load_variable,
@@ -27,6 +26,9 @@ if TYPE_CHECKING:
     from tensorbrook._src.saving.checkpoints.views import (
         CheckpointView as CheckpointView,
         TrackableView as TrackableView,
+    )
+    from tensorbrook._src.saving.checkpoints.watching import (
+        checkpoints_iterator as checkpoints_iterator,
     )
     from tensorbrook.train import experimental as experimental
 

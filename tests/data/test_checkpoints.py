@@ -1,6 +1,7 @@
 """Iterators in checkpoints, and datasets in files."""
 
 import itertools
+import pathlib
 
 import numpy as np
 import pytest
@@ -179,3 +180,34 @@ def test_saving_a_function_that_makes_a_dataset_warns(tmp_path):
     model.count = tf.function(lambda: D.range(3).cardinality(), input_signature=[])
     with pytest.warns(UserWarning, match="makes a dataset"):
         tf.saved_model.save(model, tmp_path)
+
+
+@pytest.mark.parametrize("lose", [pathlib.Path.unlink, lambda path: path.write_bytes(b"")])
+def test_a_lost_shard_is_an_error_after_the_other_elements(lose, tmp_path):
+    D.range(6).save(tmp_path, shard_func=lambda x: x % 2)
+    lose(next(tmp_path.glob("*/00000001.shard/*")))
+    first, second = (D.load(tmp_path).as_numpy_iterator() for _ in range(2))
+    assert next(first) == 0
+    second.restore(first.save())
+    assert [next(second), next(second)] == [2, 4]
+    with pytest.raises(tf.errors.DataLossError, match="lack 3 of the elements"):
+        next(second)
+    assert numbers(D.load(tmp_path, reader_func=lambda shards: shards.flat_map(lambda s: s))) == [
+        0,
+        2,
+        4,
+    ]
+
+
+def test_hidden_files_among_the_shards_are_passed_over(tmp_path):
+    D.range(2).save(tmp_path)
+    (shard,) = tmp_path.glob("*/*.shard")
+    for path in shard / "._00000000.snapshot", shard / "Thumbs.db", shard.parent / ".DS_Store":
+        path.write_bytes(b"not records")
+    assert numbers(D.load(tmp_path)) == [0, 1]
+
+
+def test_the_cache_of_elements_of_another_shape_is_refused(tmp_path):
+    numbers(D.range(2).cache(tmp_path / "kept"))
+    with pytest.raises(tf.errors.InvalidArgumentError, match="another pipeline"):
+        numbers(D.range(2).batch(2).cache(tmp_path / "kept"))

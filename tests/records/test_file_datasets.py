@@ -227,3 +227,19 @@ def test_make_batched_features_dataset(options, agree, tmp_path):
         )
 
     assert len(agree(make)) == 5
+
+
+@pytest.mark.parametrize("content", [b"one\rtwo\r\rthree", b"one\rtwo\r\rthree\r"])
+def test_lines_may_end_in_carriage_returns_alone(content, file, block_bytes):
+    lines = tf.data.TextLineDataset([file(content), file(b"a\rb\n", "other")])
+    assert list(lines.as_numpy_iterator()) == [b"one", b"two", b"", b"three", b"ab"]
+
+
+def test_lines_of_utf16_come_with_a_warning(file):
+    with pytest.warns(UserWarning, match="UTF-16"):
+        list(tf.data.TextLineDataset(file("a\nb".encode("utf-16"))))
+
+
+def test_a_line_of_spaces_is_no_row(file):
+    rows = tf.data.experimental.CsvDataset(file(b"1,2\n \t \n3,4\n  "), [0, 0])
+    assert list(rows.as_numpy_iterator()) == [(1, 2), (3, 4)]

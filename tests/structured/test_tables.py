@@ -24,6 +24,8 @@ def vocabulary(path, **options):
         "tea\ncafé".encode(),
         "tea\r\ncafé\r\n".encode(),
         "tea\ncafé\n\n".encode(),
+        "tea\rcafé\r".encode(),
+        "te\ra\ncafé\n".encode(),
         "tea\r\ncafé".encode("utf-8-sig"),
         "tea\r\ncafé\r\n".encode("utf-16"),
     ],

@@ -14,12 +14,12 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.data import elements, options as option_groups, session_iterators
 from tensorbrook._src.data.cursors import Cursor
-from tensorbrook._src.data.elements import DatasetSpec
 from tensorbrook._src.data.functions import TracedFunction, is_debugging
 from tensorbrook._src.data.iterators import IteratorSpec, NumpyIterator, OwnedIterator, StreamCursor
 from tensorbrook._src.data.options import Options
 from tensorbrook._src.data.plans import AUTOTUNE, INFINITE, flag, integer, plan_tensor
 from tensorbrook._src.data.recipes import batches, composed, functional, sources
+from tensorbrook._src.data.specs import DatasetSpec, ElementsSpec
 from tensorbrook._src.data.stages import caching, mapping, nesting, sequences, shuffling
 from tensorbrook._src.data.stages.prefetching import Prefetch
 from tensorbrook._src.graph.graph import current_graph
@@ -100,7 +100,7 @@ class DatasetV2(Trackable, CompositeTensor, elements.OlderDescriptions):
         """An iterator that gives arrays in place of tensors."""
         if local.state.handler is not None:
             raise RuntimeError("`as_numpy_iterator` works only eagerly.")
-        if any(isinstance(leaf, elements.ElementsSpec) for leaf in nest.flatten(self.element_spec)):
+        if any(isinstance(leaf, ElementsSpec) for leaf in nest.flatten(self.element_spec)):
             raise TypeError("`as_numpy_iterator` cannot give elements that hold datasets.")
         return NumpyIterator(self)
 

@@ -15,10 +15,10 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import EagerTensor, Tensor
 from tensorbrook._src.data import elements
 from tensorbrook._src.data.blocks import Element
-from tensorbrook._src.data.elements import ElementsSpec
 from tensorbrook._src.data.ops.iterators import end_of_sequence
 from tensorbrook._src.data.plans import as_plan
 from tensorbrook._src.data.running import Pass
+from tensorbrook._src.data.specs import ElementsSpec
 from tensorbrook._src.library.flow.branches import cond
 from tensorbrook._src.library.flow.optional import Optional
 from tensorbrook._src.ops.optionals import OptionalValue

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import itertools
 import threading
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent import futures
 from typing import Any
 
@@ -114,7 +113,7 @@ class ParallelDevice:
         self._specs = specs
         self._name = register_custom_device(free, _Components(specs))
         self._device: HandledDevice = catalog.CUSTOM_DEVICES.entries[self._name]
-        self._scopes = threading.local()
+        self._scope = placement.device(self._name)
         # Its tensors keep the device itself alive; the name is of no use without this object.
         weakref.finalize(self, catalog.CUSTOM_DEVICES.remove, self._name).atexit = False
 
@@ -171,16 +170,11 @@ class ParallelDevice:
 
     def __enter__(self) -> ParallelDevice:
         _require_eager()
-        scope = contextlib.ExitStack()
-        scope.enter_context(placement.device(self._name))
-        self._open_scopes().append(scope.close)
+        self._scope.__enter__()
         return self
 
     def __exit__(self, *exception: Any) -> None:
-        self._open_scopes().pop()()
-
-    def _open_scopes(self) -> list[Callable[[], None]]:
-        return vars(self._scopes).setdefault("open", [])  # type: ignore[no-any-return]
+        self._scope.__exit__(*exception)
 
 
 def unpack(tensor: Any) -> list[Any]:

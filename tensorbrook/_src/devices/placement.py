@@ -30,6 +30,7 @@ from tensorbrook._src.devices.base import (
 )
 from tensorbrook._src.devices.custom import HandledDevice
 from tensorbrook._src.devices.pluggable import PluggedDevice
+from tensorbrook._src.devices.scopes import Reusable
 from tensorbrook._src.devices.thread_state import ANYWHERE, asked, suspended
 from tensorbrook._src.graph.graph import current_graph
 from tensorbrook._src.ops.lanes import lane
@@ -176,23 +177,7 @@ def device(device_name: Any) -> contextlib.AbstractContextManager[None]:
     """
     if callable(device_name):
         raise RuntimeError("tf.device takes the name of a device, not a function.")
-    return _Scope(device_name)
-
-
-class _Scope(contextlib.ContextDecorator):
-    """Unlike a generator's context manager, it may be entered again, as TensorFlow's may."""
-
-    def __init__(self, name: Any) -> None:
-        self._name = name
-        self._entered: list[contextlib.AbstractContextManager[None]] = []
-
-    def __enter__(self) -> None:
-        block = _placed_on(None if self._name is None else as_spec(self._name))
-        block.__enter__()
-        self._entered.append(block)
-
-    def __exit__(self, *exception: Any) -> None:
-        self._entered.pop().__exit__(None, None, None)
+    return Reusable(lambda: _placed_on(None if device_name is None else as_spec(device_name)))
 
 
 @contextlib.contextmanager

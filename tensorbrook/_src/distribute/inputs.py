@@ -14,9 +14,9 @@ from tensorbrook._src.data import elements
 from tensorbrook._src.data.blocks import Element
 from tensorbrook._src.data.cursors import ElementCursor, Feed
 from tensorbrook._src.data.dataset import DatasetV2, VariantDataset, make_dataset
-from tensorbrook._src.data.elements import DatasetSpec
 from tensorbrook._src.data.iterators import IteratorSpec, OwnedIterator, StreamCursor
 from tensorbrook._src.data.plans import INFINITE, UNKNOWN, Plan
+from tensorbrook._src.data.specs import DatasetSpec
 from tensorbrook._src.distribute import collective_ops, sharding
 from tensorbrook._src.distribute.group import Group
 from tensorbrook._src.distribute.options import InputContext, InputReplicationMode

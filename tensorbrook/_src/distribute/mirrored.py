@@ -19,7 +19,7 @@ from tensorbrook._src.distribute.group import ALONE, Group
 from tensorbrook._src.distribute.local import LocalExtended, computing_on, device_called
 from tensorbrook._src.distribute.options import CommunicationOptions, ReduceOp
 from tensorbrook._src.distribute.reductions import ReductionToOneDevice
-from tensorbrook._src.distribute.scopes import StrategyScope
+from tensorbrook._src.distribute.scopes import strategy_scope
 from tensorbrook._src.distribute.strategy import AnyFunction, Keywords, Scope, Strategy
 from tensorbrook._src.distribute.values import DistributedValues, Mirrored, regroup, select
 from tensorbrook._src.distribute.variables import (
@@ -57,7 +57,7 @@ class MirroredExtended(LocalExtended):
         self._lifted: weakref.WeakKeyDictionary[Any, Function] = weakref.WeakKeyDictionary()
 
     def _scope(self) -> Scope:
-        return StrategyScope(self._strategy, self._create_variable)
+        return strategy_scope(self._strategy, self._create_variable)
 
     def _create_variable(self, next_creator: AnyFunction, **arguments: Any) -> Any:
         distribution = context.local.state.distribution

@@ -23,6 +23,7 @@ _SPINNING_SECONDS = 0.002
 _LONGEST_SLEEP = 0.02
 # A launcher drops the output that it has not passed on when the job is aborted.
 _SECONDS_TO_REPORT = 0.5
+_let_others_run = getattr(os, "sched_yield", lambda: time.sleep(0))  # Windows lacks it.
 
 
 def launched_size() -> int:
@@ -39,7 +40,7 @@ def _wait(request: Any, timeout: float, spinning: float = _SPINNING_SECONDS) -> 
         if waited > timeout:
             raise TimeoutError
         if waited < spinning:
-            os.sched_yield()
+            _let_others_run()
         else:
             time.sleep(min(waited / 100, _LONGEST_SLEEP))
 

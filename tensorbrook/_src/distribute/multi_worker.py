@@ -15,7 +15,7 @@ from tensorbrook._src.distribute.cluster.resolvers import (
     SimpleClusterResolver,
     TFConfigClusterResolver,
 )
-from tensorbrook._src.distribute.cluster.spec import ClusterSpec
+from tensorbrook._src.distribute.cluster.spec import ClusterSpec, Member
 from tensorbrook._src.distribute.group import ALONE, Group, Transport
 from tensorbrook._src.distribute.mirrored import MirroredExtended, gpus_or
 from tensorbrook._src.distribute.options import CommunicationOptions
@@ -39,7 +39,7 @@ def _write_on_chief(prefix: str, write: Callable[[], None]) -> bool:
     return collective_ops.workers.write_once(write, lambda: _index_of(prefix))
 
 
-def _members(cluster: ClusterSpec) -> list[tuple[str, int]]:
+def _members(cluster: ClusterSpec) -> list[Member]:
     """The tasks that train, chief first."""
     jobs = [job for job in _TRAINING_JOBS if job in cluster.jobs]
     if "chief" in jobs and cluster.num_tasks("chief") > 1:
@@ -64,7 +64,7 @@ def _transport(resolver: Any) -> Transport | None:
         return None
     if launched == len(members) and importlib.util.find_spec("mpi4py"):
         return mpi.MpiTransport(members.index(own))
-    from tensorbrook._src.distribute.tasks import TaskTransport  # It loads Dask.
+    from tensorbrook._src.distribute.task_transport import TaskTransport  # It loads Dask.
 
     return TaskTransport(cluster, own, members)
 

@@ -8,7 +8,7 @@ from typing import Any
 from tensorbrook._src.distribute import modes
 from tensorbrook._src.distribute.local import LocalExtended, computing_on
 from tensorbrook._src.distribute.options import ReduceOp
-from tensorbrook._src.distribute.scopes import StrategyScope
+from tensorbrook._src.distribute.scopes import strategy_scope
 from tensorbrook._src.distribute.strategy import AnyFunction, Keywords, Scope, Strategy
 
 
@@ -19,7 +19,7 @@ class OneDeviceExtended(LocalExtended):
         super().__init__(strategy, [device])
 
     def _scope(self) -> Scope:
-        return StrategyScope(self._strategy, self._create_variable)
+        return strategy_scope(self._strategy, self._create_variable)
 
     def _create_variable(self, next_creator: AnyFunction, **arguments: Any) -> Any:
         with computing_on(self._devices[0]):

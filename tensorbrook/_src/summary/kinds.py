@@ -30,7 +30,7 @@ def _write(name: str, make: Callable[[], Any], step: Any, metadata: Any) -> Tens
 def scalar(name: str, data: Any, step: Any = None, description: str | None = None) -> Tensor:
     """Writes one number. Like the other kinds, it returns whether it did."""
     number = convert(data)
-    assert_scalar(number)
+    assert_scalar(number, f"The summary {name!r} takes one number")
     metadata = plugin_metadata("scalars", description)
     return _write(name, lambda: building.cast(number, dtypes.float32), step, metadata)
 
@@ -62,9 +62,9 @@ def histogram(
     return _write(name, lambda: _buckets(data, count), step, metadata)
 
 
-def _first(data: Any, rank: int, max_outputs: Any) -> Tensor:
+def _first(data: Any, axes: list[str], max_outputs: Any) -> Tensor:
     batch = convert(data)
-    assert_rank(batch, rank)
+    assert_rank(batch, len(axes), f"This summary takes a batch, with the axes {axes}")
     assert_non_negative(max_outputs)
     return batch[:max_outputs]
 
@@ -75,7 +75,8 @@ def image(
     """Writes the first images of a batch. Floats are clipped to the range from 0 to 1."""
 
     def encoded() -> Tensor:
-        pixels = convert_image_dtype(_first(data, 4, max_outputs), dtypes.uint8, saturate=True)
+        images = _first(data, ["image", "height", "width", "channel"], max_outputs)
+        pixels = convert_image_dtype(images, dtypes.uint8, saturate=True)
         width_and_height = ops.AsString(ops.Shape(pixels)[2:0:-1])
         return building.concat([width_and_height, ops.EncodePng(pixels)], 0)
 
@@ -96,7 +97,9 @@ def audio(
         raise ValueError(f"Unknown encoding: {encoding!r}. Only 'wav' is supported.")
 
     def encoded() -> Tensor:
-        clips = building.cast(_first(data, 3, max_outputs), dtypes.float32)
+        clips = building.cast(
+            _first(data, ["clip", "frame", "channel"], max_outputs), dtypes.float32
+        )
         rate = building.cast(convert(sample_rate), dtypes.int32)
         files = map_fn(lambda clip: ops.EncodeWav(clip, rate), clips, dtype=dtypes.string)
         labels = ops.Fill(ops.Shape(files), "")

@@ -1,4 +1,4 @@
-"""Ready-made pipelines from files to batches of features, and from a dataset to a file."""
+"""Ready-made pipelines from files to batches of features."""
 
 from __future__ import annotations
 
@@ -7,16 +7,12 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from tensorbrook._src.core import dtypes
-from tensorbrook._src.core.composite import TensorSpec
-from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.data.dataset import DatasetV2
 from tensorbrook._src.data.files.csv_columns import CsvFiles, column_indices
 from tensorbrook._src.data.files.csv_rows import CsvDataset
 from tensorbrook._src.data.files.records import TFRecordDataset, across_files
 from tensorbrook._src.data.plans import AUTOTUNE
 from tensorbrook._src.formats import gfile
-from tensorbrook._src.formats.records import tfrecord
 from tensorbrook._src.library.io.examples import parse_example
 
 
@@ -135,19 +131,3 @@ def parse_example_dataset(
     return lambda batches: batches.map(
         lambda records: parse_example(records, features), num_parallel_calls, deterministic
     )
-
-
-class TFRecordWriter:
-    """Writes a dataset of scalar strings to a TFRecord file."""
-
-    def __init__(self, filename: Any, compression_type: Any = None) -> None:
-        self._filename, self._compression = filename, compression_type
-
-    def write(self, dataset: Any) -> None:
-        if getattr(dataset, "element_spec", None) != TensorSpec((), dtypes.string):
-            raise TypeError(f"`dataset` must be a dataset of scalar strings, not {dataset!r}.")
-        given = self._filename, "" if self._compression is None else self._compression
-        path, compression = (convert(value, dtypes.string).numpy() for value in given)
-        with tfrecord.TFRecordWriter(path, compression.decode()) as writer:
-            for record in dataset.as_numpy_iterator():
-                writer.write(record)

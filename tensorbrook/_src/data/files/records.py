@@ -20,8 +20,9 @@ from tensorbrook._src.data.dataset import DatasetV2, WrappedDataset, make_datase
 from tensorbrook._src.data.plans import AUTOTUNE, Plan, Scalar, integer, require_positive, scalar
 from tensorbrook._src.data.recipes.sources import path_text
 from tensorbrook._src.formats import filesystems, gfile
+from tensorbrook._src.formats.compression import check_compression
 from tensorbrook._src.formats.records import plain, tfrecord
-from tensorbrook._src.formats.records.reader import RecordReader, Splitter, check_compression
+from tensorbrook._src.formats.records.reader import RecordReader, Splitter
 
 _RECORD = TensorSpec((), dtypes.string)
 
@@ -91,7 +92,9 @@ class TFRecords(Files):
 
 
 class TextLines(Files):
-    _split = staticmethod(plain.split_lines)
+    def _open(self, path: str) -> RecordReader:
+        self._split = plain.Lines()
+        return super()._open(path)
 
 
 class FixedLengthRecords(Files):

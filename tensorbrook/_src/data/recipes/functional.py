@@ -13,6 +13,7 @@ from tensorbrook._src.data import elements
 from tensorbrook._src.data.functions import TracedFunction, converted, is_debugging
 from tensorbrook._src.data.plans import Scalar, integer
 from tensorbrook._src.data.recipes import Recipe
+from tensorbrook._src.data.specs import DatasetSpec
 from tensorbrook._src.data.stages.mapping import Scan
 from tensorbrook._src.data.stages.nesting import GroupByReducer, GroupByWindow, Interleave
 
@@ -45,7 +46,7 @@ def integer_function(function: Function, spec: Any, role: str) -> TracedFunction
 
 def dataset_function(function: Function, spec: Any, role: str) -> TracedFunction:
     traced = TracedFunction(function, spec, role)
-    if not isinstance(traced.output_spec, elements.DatasetSpec):
+    if not isinstance(traced.output_spec, DatasetSpec):
         raise TypeError(f"`{role}` must return a Dataset, not {traced.output_spec!r}.")
     return traced
 
@@ -102,7 +103,7 @@ def keyed_windows(dataset: Any, key_func: Function, size: Any, size_func: Any) -
     spec = dataset.element_spec
     key_of = integer_function(key_func, spec, "key_func")
     size_of = integer_function(size_func or (lambda _: size), _KEY_SPEC, "window_size_func")
-    return (_KEY_SPEC, elements.DatasetSpec(spec)), GroupByWindow, dataset, key_of, size_of
+    return (_KEY_SPEC, DatasetSpec(spec)), GroupByWindow, dataset, key_of, size_of
 
 
 def keyed_states(dataset: Any, key_func: Function, start: Function, step: Function) -> Recipe:

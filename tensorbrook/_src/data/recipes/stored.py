@@ -9,16 +9,15 @@ from tensorbrook._src.core import dtypes, errors
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.tensor import static_value
 from tensorbrook._src.data import elements
-from tensorbrook._src.data.elements import DatasetSpec
 from tensorbrook._src.data.functions import TracedFunction
 from tensorbrook._src.data.plans import Scalar, scalar
 from tensorbrook._src.data.recipes import Recipe, functional
 from tensorbrook._src.data.recipes.sources import path_text
+from tensorbrook._src.data.specs import DatasetSpec
 from tensorbrook._src.data.stages import storing
 from tensorbrook._src.data.stages.caching import Cache
-from tensorbrook._src.formats import filesystems, gfile
-from tensorbrook._src.formats.protos import parsing, structures
-from tensorbrook._src.formats.protos.messages import pb
+from tensorbrook._src.formats import filesystems
+from tensorbrook._src.formats.protos import structures
 
 _COMPRESSIONS = {None: "", "": "", "NONE": "", "AUTO": "", "GZIP": "GZIP", "ZLIB": "ZLIB"}
 _WAIT_SECONDS = 1
@@ -28,14 +27,14 @@ def _path(path: Any) -> Scalar:
     return scalar(path_text(path), dtypes.string, "path")
 
 
-def _format(spec: Any, compression: Any) -> storing.Format:
+def _format(spec: Any, compression: Any, reader_func: Any = None) -> storing.Format:
     if compression not in _COMPRESSIONS:
         raise errors.unimplemented(f"`compression` is {compression!r}. Use 'GZIP', or None.")
     types = [each.dtype for each in elements.component_specs(spec)]
     if any(dtype.is_opaque for dtype in types):
         raise TypeError(f"Only tensors can be written to files, not {spec!r}.")
-    encoded = structures.encode(spec).SerializeToString()
-    return storing.Format(types, _COMPRESSIONS[compression], encoded)
+    structures.encode(spec)  # Raises now, and not after the last element.
+    return storing.Format(types, _COMPRESSIONS[compression], spec, is_read_whole=not reader_func)
 
 
 def _in_turn(shards: Any) -> Any:
@@ -68,11 +67,9 @@ def load(path: Any, spec: Any, compression: Any, reader_func: Any, wait: bool) -
         while wait and not storing.is_complete(text):
             time.sleep(_WAIT_SECONDS)
     if spec is None:
-        file = gfile.join(text, storing.SPEC_FILE)
-        proto = parsing.parse_binary(pb.StructuredValue, filesystems.read_bytes(file), file)
-        spec = structures.decode(proto)
-    reader = _reader(reader_func, spec)
-    return reader.output_spec.element_spec, storing.Load, folder, _format(spec, compression), reader
+        spec = storing.stored_spec(text)
+    reader, form = _reader(reader_func, spec), _format(spec, compression, reader_func)
+    return reader.output_spec.element_spec, storing.Load, folder, form, reader
 
 
 def snapshot(
@@ -84,7 +81,7 @@ def snapshot(
     is_keyed: bool = True,
 ) -> Recipe:
     spec = dataset.element_spec
-    writing = _path(path), _format(spec, compression), _sharder(shard_func, spec)
+    writing = _path(path), _format(spec, compression, reader_func), _sharder(shard_func, spec)
     return spec, storing.Snapshot, dataset, *writing, _reader(reader_func, spec), is_keyed
 
 

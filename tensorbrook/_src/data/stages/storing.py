@@ -16,7 +16,7 @@ from typing import Any
 
 from tensorbrook._src.core import errors
 from tensorbrook._src.core.dtypes import DType
-from tensorbrook._src.data import blocks
+from tensorbrook._src.data import blocks, elements
 from tensorbrook._src.data.blocks import Block, Element
 from tensorbrook._src.data.cursors import Cursor, State
 from tensorbrook._src.data.fingerprints import fingerprint, opaque_fingerprint
@@ -25,13 +25,13 @@ from tensorbrook._src.data.plans import Plan, as_plan
 from tensorbrook._src.data.stages.sources import Rows
 from tensorbrook._src.formats import atomic, filesystems, gfile, staging
 from tensorbrook._src.formats.damage import damaged
-from tensorbrook._src.formats.protos import parsing
+from tensorbrook._src.formats.protos import parsing, structures
 from tensorbrook._src.formats.protos.messages import pb
 from tensorbrook._src.formats.protos.tensors import array_from_bytes, array_to_bytes
 from tensorbrook._src.formats.records.tfrecord import TFRecordWriter, tf_record_iterator
 from tensorbrook._src.ops.random_streams import entropy
 
-SPEC_FILE = "dataset_spec.pb"
+_SPEC_FILE = "dataset_spec.pb"
 _METADATA_FILE = "snapshot.metadata"
 _FORMAT_VERSION = 2
 
@@ -42,9 +42,11 @@ class Format:
 
     types: Sequence[DType]
     compression: str
-    serialized_spec: bytes = b""
+    spec: Any = None
     # For a snapshot: what made its elements, beyond what its folder's name tells.
     origin: str = ""
+    # False if a function of the user's chooses among the shards and their elements.
+    is_read_whole: bool = False
 
     def __repr__(self) -> str:
         """All of it that goes into a fingerprint."""
@@ -106,8 +108,6 @@ class Shard(Cursor):
 class Load(Cursor):
     """`reader` makes one dataset of the dataset of shards."""
 
-    saved = ("_input",)
-
     @classmethod
     def plan(cls, *arguments: Any) -> Plan:
         path, form, reader = arguments
@@ -115,27 +115,65 @@ class Load(Cursor):
         metadata = _metadata(folder)
         if not metadata.finalized or metadata.version != _FORMAT_VERSION:
             raise errors.invalid_argument(f"{folder} holds no finished dataset of version 2.")
-        if list(metadata.dtype) != [dtype.code for dtype in form.types]:
-            raise errors.invalid_argument(
-                f"The elements in {folder} do not have the dtypes {form.types}. Sparse and ragged "
-                "elements that TensorFlow saved cannot be loaded."
-            )
+        _require_fit(folder, metadata, form)
         run = gfile.join(folder, metadata.run_id)
-        shards = [Shard.plan(_files(shard), form) for shard in _files(run)]
+        shards = [Shard.plan(_files(shard, ".snapshot"), form) for shard in _files(run, ".shard")]
         if not shards and metadata.num_elements:
             raise errors.DataLossError(None, None, f"The shards in {run} are missing.")
         source = as_plan(reader([Rows.plan([shards])])[0])
-        return Plan(cls, (source,), metadata.num_elements)
+        expected = metadata.num_elements * form.is_read_whole
+        return Plan(cls, (source, run, expected), metadata.num_elements)
 
-    def __init__(self, source: Plan) -> None:
-        self._input = source.open()
+    def __init__(self, source: Plan, run: str = "", expected: int = 0) -> None:
+        self._input, self._run, self._missing = source.open(), run, expected
 
     def read(self, limit: int) -> Block | None:
-        return self._input.read(limit)
+        try:
+            block = self._input.read(limit)
+        except errors.OpError:
+            self._missing = 0  # The loss has been reported.
+            raise
+        if block is None and self._missing > 0:
+            missing, self._missing = self._missing, 0
+            raise damaged(self._run, f"its shards lack {missing} of the elements that were saved")
+        self._missing -= len(block[0]) if block else 0
+        return block
+
+    def state(self) -> State:
+        return {"_input": self._input.state(), "missing": self._missing}
+
+    def restore(self, state: State) -> None:
+        self._input.restore(state["_input"])
+        self._missing = state.get("missing", 0)  # The first release did not count.
 
 
-def _files(folder: str) -> list[str]:
-    return [gfile.join(folder, name) for name in sorted(staging.names_in(folder))]
+def _files(folder: str, suffix: str) -> list[str]:
+    """File managers and archivers add hidden files of their own."""
+    names = (name for name in staging.names_in(folder) if not name.startswith("."))
+    return [gfile.join(folder, name) for name in sorted(names) if name.endswith(suffix)]
+
+
+def stored_spec(folder: str) -> Any:
+    path = gfile.join(folder, _SPEC_FILE)
+    return structures.decode(
+        parsing.parse_binary(pb.StructuredValue, filesystems.read_bytes(path), path)
+    )
+
+
+def _require_fit(folder: str, metadata: Any, form: Format) -> None:
+    """What follows in the pipeline relies on the dtypes and shapes that it was traced with."""
+    advice = "If that is the cache of another pipeline, delete it"
+    if list(metadata.dtype) != [dtype.code for dtype in form.types]:
+        raise errors.invalid_argument(
+            f"The elements in {folder} do not have the dtypes {form.types}. {advice}. Sparse and "
+            "ragged elements that TensorFlow saved cannot be loaded."
+        )
+    if gfile.exists(gfile.join(folder, _SPEC_FILE)):
+        stored = stored_spec(folder)
+        if not elements.are_compatible(*map(elements.component_specs, (stored, form.spec))):
+            raise errors.invalid_argument(
+                f"The elements in {folder} are {stored!r}, not {form.spec!r}. {advice}."
+            )
 
 
 def _abandon(run: str, writers: dict[int, TFRecordWriter]) -> None:
@@ -187,7 +225,8 @@ class Save(Cursor):
             num_elements=self._count,
             finalized=True,
         )
-        atomic.replace_file(gfile.join(self._folder, SPEC_FILE), self._form.serialized_spec)
+        spec = structures.encode(self._form.spec).SerializeToString()
+        atomic.replace_file(gfile.join(self._folder, _SPEC_FILE), spec)
         atomic.replace_file(gfile.join(self._folder, _METADATA_FILE), metadata.SerializeToString())
         self._abandon.detach()
 

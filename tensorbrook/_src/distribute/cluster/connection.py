@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import threading
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,25 +10,20 @@ from tensorbrook._src.core import context, errors
 from tensorbrook._src.core.device_names import DeviceSpec
 from tensorbrook._src.devices import catalog, placement
 from tensorbrook._src.devices.base import FIRST_CPU
+from tensorbrook._src.devices.scopes import Lasting
 from tensorbrook._src.distribute.cluster import network, security, store
 from tensorbrook._src.distribute.cluster.dask_cluster import DaskClusterResolver
 from tensorbrook._src.distribute.cluster.devices import TaskDevice
 from tensorbrook._src.distribute.cluster.resolvers import ClusterResolver
 from tensorbrook._src.distribute.cluster.server import require_known_protocol
-from tensorbrook._src.distribute.cluster.spec import ClusterSpec
+from tensorbrook._src.distribute.cluster.spec import ClusterSpec, Member
 from tensorbrook._src.distribute.cluster.tasks import Unreachable, this_client
-
-Member = tuple[str, int]
 
 # A task stays the same device for as long as it keeps its address.
 _device = functools.cache(TaskDevice)
 
 
-class _Default(threading.local):
-    scope: Any = None
-
-
-_default = _Default()
+_default = Lasting()
 
 
 def _spec(job: str, index: int) -> DeviceSpec:
@@ -79,12 +73,9 @@ def devices_of(job: str) -> dict[int, TaskDevice]:
 
 def _make_default(members: Iterable[Member]) -> None:
     """Places this thread's ops on the first of `members`, if there is one."""
-    if _default.scope is not None:
-        _default.scope.__exit__(None, None, None)
-    member = next(iter(members), None)
-    _default.scope = member and placement.device(DeviceSpec(member[0], 0, member[1]))
-    if _default.scope is not None:
-        _default.scope.__enter__()
+    _default.leave()
+    if member := next(iter(members), None):
+        _default.enter(placement.device(DeviceSpec(member[0], 0, member[1])))
 
 
 def experimental_connect_to_cluster(

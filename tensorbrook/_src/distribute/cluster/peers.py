@@ -11,9 +11,7 @@ from typing import Any
 
 from tensorbrook._src.core import errors
 from tensorbrook._src.distribute.cluster import network
-from tensorbrook._src.distribute.cluster.spec import ClusterSpec
-
-Member = tuple[str, int]
+from tensorbrook._src.distribute.cluster.spec import ClusterSpec, Member
 
 
 class Peers:

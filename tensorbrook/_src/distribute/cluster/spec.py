@@ -6,6 +6,9 @@ import operator
 from collections.abc import Mapping
 from typing import Any
 
+# A task: its job and its index.
+Member = tuple[str, int]
+
 
 def _address(address: Any) -> str:
     if not isinstance(address, str | bytes):
@@ -55,7 +58,7 @@ class ClusterSpec:
             raise ValueError(f"No such job in cluster: {job_name!r}. It has {self.jobs}.")
         return self._jobs[job_name]
 
-    def _addresses(self) -> dict[tuple[str, int], str]:
+    def _addresses(self) -> dict[Member, str]:
         return {(job, i): a for job, tasks in self._jobs.items() for i, a in tasks.items()}
 
     @property

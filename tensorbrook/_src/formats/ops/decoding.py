@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import binascii
 import functools
-import zlib
+import io
 
 import numpy as np
 
@@ -15,7 +15,8 @@ from tensorbrook._src.core.errors import DataLossError
 from tensorbrook._src.core.facts import Array, Fact
 from tensorbrook._src.core.op import MEMORY_LIMIT, require_memory
 from tensorbrook._src.core.shapes import Shape
-from tensorbrook._src.formats.records.reader import WINDOW_BITS
+from tensorbrook._src.formats.compression import WINDOW_BITS, Inflater
+from tensorbrook._src.formats.damage import Damage
 from tensorbrook._src.ops import rules
 from tensorbrook._src.ops.string_arrays import define_string_op, map_items
 
@@ -123,19 +124,15 @@ def _compressed_shape(strings: Fact, *, compression_type: str) -> Shape:
 
 
 def _decompress(kind: str, data: bytes) -> bytes:
-    parts, room = [], MEMORY_LIMIT // 4
-    while data:  # A gzip file may hold several members.
-        stream = zlib.decompressobj(WINDOW_BITS[kind])
-        try:
-            parts.append(stream.decompress(data, room))
-        except zlib.error as error:
-            raise DataLossError(None, None, f"The {kind} data is damaged: {error}") from None
-        room -= len(parts[-1])
-        if room <= 0:
-            raise MemoryError(f"the {kind} data expands to over a quarter of this machine's memory")
-        if not stream.eof:
-            raise DataLossError(None, None, f"The {kind} data is cut short")
-        data = stream.unused_data if kind == "GZIP" else b""
+    inflater, parts, room = Inflater(io.BytesIO(data), kind), [], MEMORY_LIMIT // 4
+    try:
+        while room > 0 and (part := inflater.read(room)):
+            parts.append(part)
+            room -= len(part)
+    except Damage as damage:
+        raise DataLossError(None, None, f"Cannot decompress a string: {damage}") from None
+    if room <= 0:
+        raise MemoryError(f"the {kind} data expands to over a quarter of this machine's memory")
     return b"".join(parts)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import os
 from typing import Any
 
@@ -14,6 +13,8 @@ from tensorbrook._src.core.facts import Array, Fact
 from tensorbrook._src.core.op import Effect
 from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.formats import filesystems
+from tensorbrook._src.formats.damage import Damage
+from tensorbrook._src.formats.records.plain import UTF16_MARKS, Lines
 from tensorbrook._src.ops import rules
 from tensorbrook._src.ops.string_arrays import attribute_bytes, define_string_op, vector
 from tensorbrook._src.ops.string_numbers import read_number
@@ -23,9 +24,12 @@ from tensorbrook._src.ops.tables import LINE_NUMBER, WHOLE_LINE, as_table
 def _read_lines(path: str, count: int) -> list[bytes]:
     """The first `count` lines of a vocabulary, or all for -1, as UTF-8 and without their ends."""
     content = filesystems.read_bytes(path)
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+    if content.startswith(UTF16_MARKS):
         content = content.decode("utf-16").encode()
-    lines = content.removeprefix(codecs.BOM_UTF8).splitlines()
+    try:
+        lines, _ = Lines()(content, 0, is_last=True)
+    except Damage:
+        raise ValueError(f"{path!r} is compressed, and a vocabulary must be plain text") from None
     while lines and not lines[-1]:
         lines.pop()
     if len(lines) < count:

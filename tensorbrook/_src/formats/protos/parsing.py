@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tensorbrook._src.core import errors
+from tensorbrook._src.formats.damage import lfs_advice
 
 # Protobuf's own limits, in every implementation of it.
 MAX_NESTING = 100
@@ -13,7 +14,7 @@ MAX_BYTES = 2**31 - 1
 
 def _damaged(kind: Any, name: str, reason: object) -> errors.DataLossError:
     message = f"{name} is damaged, or is not a {kind.DESCRIPTOR.name}: {str(reason)[:300]}"
-    return errors.DataLossError(None, None, message)
+    return errors.DataLossError(None, None, message + lfs_advice(name))
 
 
 def parse_binary(kind: Any, data: bytes, name: str) -> Any:

@@ -6,10 +6,13 @@ import codecs
 import dataclasses
 import functools
 import re
+import warnings
 
-from tensorbrook._src.formats.records.reader import Damage, compression_advice
+from tensorbrook._src.formats.compression import compression_advice
+from tensorbrook._src.formats.damage import Damage
 
 _GZIP_START = b"\x1f\x8b\x08"
+UTF16_MARKS = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
 
 
 def _text_start(data: bytes, offset: int) -> int:
@@ -21,13 +24,27 @@ def _text_start(data: bytes, offset: int) -> int:
     return len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0
 
 
-def split_lines(data: bytes, offset: int, is_last: bool) -> tuple[list[bytes], int]:
-    """A line ends at a line feed, and carriage returns are dropped."""
-    end = len(data) if is_last else data.rfind(b"\n") + 1
-    lines = data[_text_start(data, offset) : end].replace(b"\r", b"").split(b"\n")
-    if not lines[-1]:
-        lines.pop()
-    return lines, end
+class Lines:
+    """A splitter of one file into lines. They end at line feeds, and lose all carriage returns.
+
+    In a file that starts with carriage returns and no line feed, those end the lines.
+    """
+
+    def __init__(self) -> None:
+        self._ending = b""
+
+    def __call__(self, data: bytes, offset: int, is_last: bool) -> tuple[list[bytes], int]:
+        if not offset and data.startswith(UTF16_MARKS):
+            message = "A text file is UTF-16, but its lines are split as bytes. Save it as UTF-8."
+            warnings.warn(message, stacklevel=1)
+        if not self._ending:
+            self._ending = b"\n" if b"\n" in data else b"\r" * (b"\r" in data[:-1])
+        end = len(data) if is_last else data.rfind(self._ending or b"\n") + 1
+        text = data[_text_start(data, offset) : end]
+        lines = text.replace(b"\r", b"\n" * (self._ending == b"\r")).split(b"\n")
+        if not lines[-1]:
+            lines.pop()
+        return lines, end
 
 
 @functools.cache
@@ -48,7 +65,7 @@ class CsvRows:
     skips_blank_lines: bool
 
     def __call__(self, data: bytes, offset: int, is_last: bool) -> tuple[list[bytes], int]:
-        if not offset and data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        if not offset and data.startswith(UTF16_MARKS):
             raise Damage("its text is UTF-16. Save it as UTF-8")
         start = _text_start(data, offset)
         if self.has_quotes and b'"' in data:
@@ -63,7 +80,9 @@ class CsvRows:
         if is_last and end < len(data):
             rows.append(data[end:].removesuffix(b"\r"))
             end = len(data)
-        rows = list(filter(None, rows)) if self.skips_blank_lines else rows
+        if self.skips_blank_lines:
+            spaces = b" \t".replace(self.delimiter, b"")
+            rows = [row for row in rows if row.strip(spaces)]
         if offset:
             return rows, end
         return (rows[self.skips_header :], end) if rows else ([], 0)

@@ -13,9 +13,15 @@ import numpy as np
 
 from tensorbrook._src.core import errors
 from tensorbrook._src.formats import checksums, filesystems
-from tensorbrook._src.formats.records import framing, reader
+from tensorbrook._src.formats.compression import (
+    WINDOW_BITS,
+    apparent_compression,
+    compression_advice,
+)
+from tensorbrook._src.formats.damage import Damage
+from tensorbrook._src.formats.records import framing
 from tensorbrook._src.formats.records.framing import FOOTER_BYTES, HEADER_BYTES
-from tensorbrook._src.formats.records.reader import Damage, RecordReader
+from tensorbrook._src.formats.records.reader import RecordReader
 
 _HEADER, _FOOTER = struct.Struct("<QI"), struct.Struct("<I")
 
@@ -61,8 +67,8 @@ def _split_with_reasons(data: bytes, offset: int, is_last: bool) -> tuple[list[b
             del records[is_wrong.argmax() :]
             position = sum(map(len, records)) + len(records) * (HEADER_BYTES + FOOTER_BYTES)
     elif length is None and (len(data) >= HEADER_BYTES or (data and is_last)):
-        if offset == 0 and (kind := reader.apparent_compression(data)):
-            raise Damage(f"corrupted record: {reader.compression_advice(kind)}")
+        if offset == 0 and (kind := apparent_compression(data)):
+            raise Damage(f"corrupted record: {compression_advice(kind)}")
         if len(data) < HEADER_BYTES:
             raise Damage("truncated record: the file ends within its header")
         raise Damage("corrupted record: its length does not match its checksum")
@@ -126,7 +132,7 @@ def _compressor(options: TFRecordOptions) -> Any:
     given = {
         "level": options.compression_level,
         "method": options.compression_method,
-        "wbits": options.window_bits or reader.WINDOW_BITS[kind],
+        "wbits": options.window_bits or WINDOW_BITS[kind],
         "memLevel": options.mem_level,
         "strategy": options.compression_strategy,
     }

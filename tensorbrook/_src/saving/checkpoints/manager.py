@@ -93,7 +93,8 @@ class CheckpointManager:
 
     def sync(self) -> None:
         """Waits for a save that is under way."""
-        self._checkpoint.sync()
+        if isinstance(self._checkpoint, Checkpoint):  # None is needed just to look at a folder.
+            self._checkpoint.sync()
 
     def _is_due(self, check_interval: bool) -> bool:
         if self._interval is None or self._last_step is None:
@@ -114,6 +115,8 @@ class CheckpointManager:
     ) -> str | None:
         """Writes a checkpoint and returns its prefix, or returns None if it is not yet time."""
         require_eager("CheckpointManager.save")
+        if not isinstance(self._checkpoint, Checkpoint):
+            raise TypeError(f"A manager saves a tf.train.Checkpoint, not {self._checkpoint!r}.")
         if not self._is_due(check_interval):
             return None
         counter = self._checkpoint.save_counter.assign_add(1)

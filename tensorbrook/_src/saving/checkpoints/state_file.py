@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import pathlib
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -118,5 +119,9 @@ def latest_checkpoint(checkpoint_dir: Path, latest_filename: str | None = None) 
     if checkpoint_exists(prefix):
         return prefix
     path = _state_path(checkpoint_dir, latest_filename)
-    warnings.warn(f"{path} names the checkpoint {prefix}, whose files are missing.", stacklevel=2)
+    message = f"{path} names the checkpoint {prefix}, whose files are missing."
+    nearby = os.path.join(as_text(checkpoint_dir), pathlib.PureWindowsPath(prefix).name)
+    if checkpoint_exists(nearby):
+        message += f" If the folder was moved, restore {nearby} by its name."
+    warnings.warn(message, stacklevel=2)
     return None

@@ -18,6 +18,7 @@ _BINARY, _TEXT = constants.SAVED_MODEL_FILENAME_PB, constants.SAVED_MODEL_FILENA
 _VARIABLES = os.path.join(constants.VARIABLES_DIRECTORY, constants.VARIABLES_FILENAME)
 # What an earlier export may have left that would not fit a new one.
 _OBSOLETE = (_BINARY, _TEXT, constants.FINGERPRINT_FILENAME, "keras_metadata.pb", f"{_VARIABLES}.*")
+_FOLDERS_SEARCHED = 20
 
 
 def variables_prefix(folder: str) -> str:
@@ -80,14 +81,27 @@ def exported_variables(path: str) -> str | None:
     return variables_prefix(staging.current_folder(path)) if is_export else None
 
 
+def _advice(path: str) -> str:
+    """For a path that is no SavedModel's folder."""
+    name = os.path.basename(path)
+    if name in (_BINARY, _TEXT):
+        return ". Give the folder that holds that file."
+    if name.endswith((".keras", ".h5", ".hdf5")):
+        return ". That is a file of Keras's, which keras.models.load_model reads."
+    if not gfile.isdir(path):
+        return ". That is a file, and a SavedModel is a folder." * gfile.exists(path)
+    inside = (os.path.join(path, each) for each in gfile.listdir(path)[:_FOLDERS_SEARCHED])
+    found = [each for each in inside if _message_path(each)]
+    return f". There is one in {' and in '.join(found[:3])}." * bool(found)
+
+
 def read_saved_model(export_dir: filesystems.Path) -> Export:
     folder = staging.current_folder(filesystems.as_text(export_dir))
     path = _message_path(folder)
     if path is None:
-        is_file = os.path.basename(folder) in (_BINARY, _TEXT)
         raise OSError(
             f"SavedModel file does not exist at: {os.path.join(folder, f'{{{_TEXT}|{_BINARY}}}')}"
-            + ". Give the folder that holds that file." * is_file
+            + _advice(folder)
         )
     if (size := gfile.stat(path).length) > parsing.MAX_BYTES:
         message = f"{path} has {size} bytes, and the limit is {parsing.MAX_BYTES}"

@@ -9,8 +9,8 @@ import numpy as np
 from tensorbrook._src.core.context import quiet
 from tensorbrook._src.core.facts import Array
 from tensorbrook._src.distribute.cluster.network import connect_timeout
-from tensorbrook._src.distribute.cluster.peers import Member, Peers
-from tensorbrook._src.distribute.cluster.spec import ClusterSpec
+from tensorbrook._src.distribute.cluster.peers import Peers
+from tensorbrook._src.distribute.cluster.spec import ClusterSpec, Member
 
 # Up to this size a sum takes one round of messages, in which each worker gets every whole vector.
 _LARGEST_SENT_WHOLE = 1 << 16
