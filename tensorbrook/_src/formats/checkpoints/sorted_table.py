@@ -12,7 +12,7 @@ import struct
 from collections.abc import Iterable, Iterator
 from typing import IO
 
-from tensorbrook._src.formats import filesystems
+from tensorbrook._src.formats import filesystems, snappy
 from tensorbrook._src.formats.checksums import crc32c, mask
 from tensorbrook._src.formats.damage import damaged
 from tensorbrook._src.formats.varints import decode_varints, encode_varints
@@ -28,18 +28,6 @@ _BLOCK_SIZE = 1 << 18
 _RESTART_INTERVAL = 16
 # How many times larger a block may become by decompression, and again by spelling out its keys.
 MAX_EXPANSION = 64
-
-
-def _decompress(data: bytes) -> bytes:
-    import cramjam
-
-    (size,), _ = decode_varints(data, 0, 1)
-    if size > MAX_EXPANSION * len(data):
-        raise ValueError(f"a block of {len(data)} bytes claims to hold {size}")
-    try:
-        return bytes(cramjam.snappy.decompress_raw(data))
-    except cramjam.DecompressionError as error:
-        raise ValueError(str(error)) from None
 
 
 def _parse_block(block: bytes) -> list[Item]:
@@ -92,7 +80,9 @@ class Table:
                 raise ValueError(f"the block at byte {offset} fails its checksum")
             if compression not in (_PLAIN, _SNAPPY):
                 raise ValueError(f"a block has the unknown compression {compression}")
-            return _parse_block(_decompress(block) if compression == _SNAPPY else block)
+            if compression == _SNAPPY:
+                block = snappy.decompress(block, limit=MAX_EXPANSION * len(block))
+            return _parse_block(block)
         except (ValueError, struct.error) as error:
             raise damaged(self._name, error) from None
 
