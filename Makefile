@@ -2,8 +2,12 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+PYTHON_VERSIONS := 3.11 3.12 3.13 3.14
+# The lock for the environment's Python, if that is a supported one.
+LOCK = $(wildcard requirements/$(shell $(BIN)/python -c 'import sysconfig; print(sysconfig.get_python_version())').txt)
 
-.PHONY: demo test test-slow test-gpu lint bench bench-gpu generate
+.PHONY: demo test test-slow test-gpu lint licences bench bench-gpu generate lock dist nightly
 
 demo: $(VENV)/.installed-demo
 	$(BIN)/python -m tensorbrook run examples/digits.py
@@ -22,8 +26,12 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
+# Fails on a dependency whose licence pyproject.toml does not list.
+licences: $(VENV)/.installed-dev
+	$(BIN)/pip-licenses > /dev/null
+
 # For example: make bench ARGS="transformer --rounds 5", or ARGS=all
-bench: $(VENV)/.installed-bench $(VENV)/.has-openvino
+bench: $(VENV)/.installed-bench $(VENV)/.has-bare-peers
 	$(BIN)/python -m benchmarks $(ARGS)
 
 # On an NVIDIA GPU: every op's samples, the device's own tests, and the training examples.
@@ -42,14 +50,35 @@ generate: $(VENV)/.installed-dev
 	$(BIN)/python -m tools.compatibility
 	$(BIN)/python -m tools.snapshot $(ARGS)
 
+# Moves the locks to the newest releases. For one package: make lock UPGRADE="-P numpy"
+UPGRADE ?= --upgrade
+lock: | $(BIN)/uv
+	for version in $(PYTHON_VERSIONS); do \
+	    $(BIN)/uv pip compile --quiet pyproject.toml --extra dev $(UPGRADE) --no-annotate \
+	        --python-version $$version --python-platform linux --custom-compile-command "make lock" \
+	        --output-file requirements/$$version.txt || exit; \
+	done
+
+# Writes the sdist and the wheel into dist/.
+dist: | $(BIN)/uv
+	$(BIN)/uv build --python $(BIN)/python
+
+# Stamps today's date into the version. `make nightly dist` builds that.
+nightly: $(VENV)/.installed-dev
+	$(BIN)/python -m tools.nightly
+
+$(BIN)/uv: | $(BIN)/python
+	$(PIP_INSTALL) uv
+
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
-# Its only other dependency is NumPy; the one that is left out reports each import to its makers.
-$(VENV)/.has-openvino: | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps openvino==2026.5.1
+# Without their dependencies: OpenVINO would bring a package that reports each import to its makers,
+# and tf-keras would put `tensorflow` over the files of `tensorflow-cpu`.
+$(VENV)/.has-bare-peers: | $(BIN)/python
+	$(PIP_INSTALL) --no-deps openvino==2026.5.1 tf-keras==2.22.0
 	@touch $@
 
-$(VENV)/.installed-%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+$(VENV)/.installed-%: pyproject.toml $(wildcard requirements/*.txt) | $(BIN)/python
+	$(PIP_INSTALL) $(addprefix --constraint ,$(LOCK)) --editable ".[$*]"
 	@touch $@
