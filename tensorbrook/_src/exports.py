@@ -78,7 +78,7 @@ def lazy_exports(
                 return importlib.import_module(f"{module_name}.{name}")
             from tensorbrook._src.missing import missing_name
 
-            raise missing_name(module_name, name, sys._getframe(1))
+            return missing_name(module_name, name, sys._getframe(1))
         if attribute is None:
             value = importlib.import_module(source)
         elif source == module_name:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import functools
-import opcode
 import pathlib
 from types import FrameType
+
+from tensorbrook._src.stand_ins import StandIn, is_only_naming, opname, stand_in
 
 NAMES_FILE = pathlib.Path(__file__).with_name("tensorflow_names.txt")
 
@@ -28,12 +29,23 @@ def not_implemented(module_name: str, name: str) -> str | None:
     )
 
 
-def missing_name(module_name: str, name: str, caller: FrameType) -> Exception:
-    """The exception for the `__getattr__` of a public module to raise."""
+def missing_name(module_name: str, name: str, caller: FrameType) -> StandIn:
+    """What the `__getattr__` of a public module does for a name that it lacks."""
     message = not_implemented(module_name, name)
     if message is None:
-        return AttributeError(f"module {module_name!r} has no attribute {name!r}")
+        raise AttributeError(f"module {module_name!r} has no attribute {name!r}")
+    return refuse(f"{module_name}.{name}", message, caller)
+
+
+def refuse(name: str, message: str, caller: FrameType) -> StandIn:
+    """Raises, unless the caller can go on with a stand-in."""
+    if is_only_naming(caller):
+        return stand_in(name, message)
     # A `from` statement would replace an AttributeError with a message of its own.
-    if caller.f_code.co_code[caller.f_lasti] == opcode.opmap["IMPORT_FROM"]:
-        return ImportError(message, name=module_name)
-    return AttributeError(message)
+    if opname(caller) == "IMPORT_FROM":
+        raise ImportError(message, name=name.rpartition(".")[0])
+    raise AttributeError(message)
+
+
+def private_message(name: str) -> str:
+    return f"{name} is private to TensorFlow, and tensorbrook does not implement it."

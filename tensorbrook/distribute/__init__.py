@@ -53,5 +53,5 @@ if TYPE_CHECKING:
 
 __getattr__, __dir__ = lazy_exports(
     __name__,
-    unlisted={"tensorbrook._src.compat.keras.absent": ("TPUStrategy",)},
+    unlisted={"tensorbrook._src.compat.absent": ("TPUStrategy",)},
 )

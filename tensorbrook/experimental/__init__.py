@@ -22,5 +22,5 @@ if TYPE_CHECKING:
     from tensorbrook.experimental import dlpack as dlpack, numpy as numpy
 
 __getattr__, __dir__ = lazy_exports(
-    __name__, unlisted={"tensorbrook._src.compat.keras": ("dtensor",)}
+    __name__, unlisted={"tensorbrook._src.compat.absent": ("dtensor",)}
 )

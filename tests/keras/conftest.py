@@ -11,9 +11,15 @@ def _start_on_tensorbrook():
     importlib.import_module("tensorbrook").replace_tensorflow()
 
 
+def _program(name):
+    """A function of `programs`, or of another module here if its name comes first."""
+    module, _, function = name.rpartition(".")
+    return getattr(importlib.import_module(f"tests.keras.{module or 'programs'}"), function)
+
+
 def _call(name, jit, *args):
     os.environ["TENSORBROOK_JIT"] = jit
-    return getattr(importlib.import_module("tests.keras.programs"), name)(*args)
+    return _program(name)(*args)
 
 
 @pytest.fixture(scope="session")
@@ -27,5 +33,4 @@ def ours():
 @pytest.fixture(scope="session")
 def theirs(real_tf):
     """Calls a function of `programs` here, where Keras is on TensorFlow."""
-    programs = importlib.import_module("tests.keras.programs")
-    return lambda name, *args: getattr(programs, name)(*args)
+    return lambda name, *args: _program(name)(*args)

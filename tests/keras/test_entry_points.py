@@ -34,7 +34,7 @@ def test_the_example_in_the_docs_needs_no_launcher(pytestconfig):
 @pytest.mark.parametrize(
     ("setup", "message"),
     [
-        ("os.environ['TF_USE_LEGACY_KERAS'] = '1'", "asks for Keras 2"),
+        ("os.environ['TF_USE_LEGACY_KERAS'] = '1'; sys.modules['tf_keras'] = None", "Keras 2"),
         ("sys.modules['keras'] = None", "'keras' extra"),
         ("sys.modules['tensorflow'] = os", "TensorFlow has already been imported"),
     ],

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tensorbrook as tf
-from tensorbrook._src.compat import csr_matrices
+from tensorbrook._src.compat.private import csr_matrices
 from tests.conformance import normal
 
 

@@ -45,6 +45,18 @@ def test_script_gets_tensorbrook_and_prints_nothing_else(run):
     assert lines(run("script.py", script=script)) == [ALIAS, "[2.] 2.22.0"]
 
 
+def test_an_installed_command_is_found_by_name(run, tmp_path):
+    folder = tmp_path / "bin"
+    folder.mkdir()
+    (folder / "tool").write_text(f"#!{sys.executable}\nimport sys\n{SHOW}; print(sys.argv[1:])")
+    (folder / "shell-tool").write_text("#!/bin/sh\necho hello")
+    for command in folder.iterdir():
+        command.chmod(0o755)
+    assert lines(run("tool", "-x", "y", PATH=str(folder))) == [ALIAS, "['-x', 'y']"]
+    assert "is not a Python program" in run("shell-tool", PATH=str(folder)).stderr
+    assert "there is no file or command 'typo'" in run("typo", PATH=str(folder)).stderr
+
+
 @pytest.mark.parametrize("program", [["script.py"], ["-m", "script"]])
 def test_program_sees_what_python_would_show_it(python, run, program):
     script = """
@@ -145,7 +157,11 @@ def test_interrupt_ends_the_process_by_its_signal(run):
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [([], "PROGRAM"), (["typo.py"], "no file 'typo.py'"), (["-m", "typo"], "no module named")],
+    [
+        ([], "PROGRAM"),
+        (["typo.py"], "no file or command 'typo.py'"),
+        (["-m", "typo"], "no module named"),
+    ],
 )
 def test_wrong_command_line_gets_a_message(run, arguments, message):
     process = run(*arguments)

@@ -13,6 +13,7 @@ from tools.public_api import method_parameters, namespaces, parameters, public_n
 ADDITIONS = {"tf.replace_tensorflow", "tf.distribute.cluster_resolver.DaskClusterResolver"}
 # By path: why the signature is not TensorFlow's.
 DELIBERATE = {
+    "tf.compat.v1.Variable.__init__": "It shows a keyword that TensorFlow takes but hides.",
     "tf.config.experimental_connect_to_cluster": "It also takes a timeout.",
     "tf.data.Dataset.__init__": "One class serves both versions, with the newer constructor.",
     "tf.Graph.__init__": "It also takes the name of the function that it is the graph of.",
@@ -54,7 +55,7 @@ def differences(path, ours, theirs):
         for name, mine, wanted in signature_pairs(path, ours, theirs)
         if mine is not None
         and wanted not in (None, mine, ["*", "**"])
-        and name.replace(".compat.v1", "") not in DELIBERATE
+        and not {name, name.replace(".compat.v1", "")} & DELIBERATE.keys()
     ]
 
 

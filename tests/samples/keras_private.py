@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tensorbrook._src.compat.keras import xla as our_xla
+from tensorbrook._src.compat.private import xla as our_xla
 from tests.conformance import integers, normal, rejects, sample
 
 

@@ -51,7 +51,11 @@ def _add_run(add: _AddCommand) -> None:
         help="run it in N processes, as the workers of a MultiWorkerMirroredStrategy",
     )
     parser.add_argument("-m", action="store_true", help="PROGRAM is a module, as for python -m")
-    parser.add_argument("program", metavar="PROGRAM", help="a script; the rest is its arguments")
+    parser.add_argument(
+        "program",
+        metavar="PROGRAM",
+        help="a script, or a command that a package installed; the rest is its arguments",
+    )
 
 
 def _add_check(add: _AddCommand) -> None:

@@ -49,7 +49,10 @@ def _launcher(
     parser: argparse.ArgumentParser, program: str, is_module: bool, arguments: Sequence[str]
 ) -> Callable[[], None]:
     if not is_module and not os.path.exists(program):
-        parser.error(f"there is no file {program!r}; to run a module, use -m")
+        try:
+            program = run.find_command(program)
+        except ValueError as error:
+            parser.error(str(error))
     return functools.partial(run.run_module if is_module else run.run_script, program, arguments)
 
 

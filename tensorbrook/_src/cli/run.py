@@ -10,9 +10,29 @@ from types import ModuleType, TracebackType
 
 from tensorbrook._src.compat.alias import replace_tensorflow
 
+_SHEBANG_BYTES = 512
+
+
+def find_command(name: str) -> str:
+    """The file of a command that a package installed: in this environment, or else on the PATH."""
+    import shutil
+    import sysconfig
+
+    folders = [sysconfig.get_path("scripts"), *os.get_exec_path()]
+    path = shutil.which(name, path=os.pathsep.join(folders))
+    if path is None:
+        raise ValueError(f"there is no file or command {name!r}; to run a module, use -m")
+    with open(path, "rb") as file:
+        start = file.read(_SHEBANG_BYTES)
+    # Installers start Python from a shell's second line if its path is too long for the first.
+    if not (path.endswith(".exe") or (start.startswith(b"#!") and b"python" in start)):
+        raise ValueError(f"{path} is not a Python program")
+    return path
+
 
 def run_script(path: str, arguments: Sequence[str]) -> None:
-    if os.path.isdir(path) or path.endswith((".zip", ".pyz", ".pyc")):
+    # On Windows an installed command is a launcher with an archive at its end.
+    if os.path.isdir(path) or path.endswith((".zip", ".pyz", ".pyc", ".exe")):
         import runpy
 
         _prepare(os.path.abspath(path), [path, *arguments])

@@ -22,10 +22,14 @@ class _AliasImporter:
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if name == "keras":  # Left to the ordinary finders.
             make_classes_recognisable()
-        if name.partition(".")[0] != "tensorflow" or (module := _counterpart(name)) is None:
+        elif name == "tf_keras":
+            from tensorbrook._src.compat.keras.private_members import prepare_for_keras_2
+
+            prepare_for_keras_2()
+        if name.partition(".")[0] != "tensorflow" or (module := _module_or_stand_in(name)) is None:
             return None
         loader: Any = self
-        spec = ModuleSpec(name, loader, origin=module.__file__, loader_state=module)
+        spec = ModuleSpec(name, loader, origin=vars(module).get("__file__"), loader_state=module)
         spec.submodule_search_locations = vars(module).get("__path__")
         return spec
 
@@ -37,6 +41,17 @@ class _AliasImporter:
         sys.modules[module.__name__] = module.__spec__.loader_state
 
 
+def _module_or_stand_in(name: str) -> Any:
+    try:
+        return _counterpart(name)
+    except ModuleNotFoundError as error:
+        from tensorbrook._src.stand_ins import is_only_naming, stand_in
+
+        if error.name != name or not is_only_naming(sys._getframe(2)):
+            raise
+        return stand_in(name, error.msg)
+
+
 def _counterpart(name: str) -> ModuleType | None:
     parent_name, _, child = name.rpartition(".")
     if not parent_name:
@@ -45,11 +60,13 @@ def _counterpart(name: str) -> ModuleType | None:
         from tensorbrook._src.compat.proto_modules import proto_module
 
         return proto_module(name)
-    if name.split(".")[1] in ("python", "compiler"):
-        from tensorbrook._src.compat.private_modules import private_module
+    if name.split(".")[1] in ("python", "compiler", "estimator", "tools"):
+        from tensorbrook._src.compat.private.modules import private_module
 
         return private_module(name)
     parent = importlib.import_module(parent_name)
+    if not isinstance(parent, ModuleType):  # A stand-in.
+        raise ModuleNotFoundError(parent.__doc__, name=name)
     module = getattr(parent, child, None)
     if isinstance(module, ModuleType):
         return module

@@ -6,6 +6,7 @@ import functools
 from types import ModuleType
 
 from tensorbrook._src.formats.protos import messages
+from tensorbrook._src.missing import private_message
 
 
 @functools.cache
@@ -19,6 +20,5 @@ def proto_module(name: str) -> ModuleType:
     elif any(known.startswith(f"{path}.") for known in messages.SCHEMAS):
         module.__path__ = []
     else:
-        message = f"{name} is private to TensorFlow, and tensorbrook does not implement it."
-        raise ModuleNotFoundError(message, name=name)
+        raise ModuleNotFoundError(private_message(name), name=name)
     return module

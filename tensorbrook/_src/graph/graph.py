@@ -272,7 +272,9 @@ class Graph(Dataflow):
     @contextlib.contextmanager
     def as_default(self) -> Iterator[Graph]:
         """Traces into this graph. Tapes outside it see only the op that later calls it."""
-        with context.scoped(handler=self, recorders=()):
+        state = context.local.state
+        recorders = state.recorders if state.handler is self else ()
+        with context.scoped(handler=self, recorders=recorders):
             yield self
 
     @contextlib.contextmanager

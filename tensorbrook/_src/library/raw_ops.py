@@ -33,7 +33,7 @@ def raw_op(op_name: str) -> Callable[..., Any]:
     """The `__getattr__` of tf.raw_ops."""
     op = None if op_name.startswith("__") else registry.find(op_name)
     if op is None:
-        raise missing_name("tensorbrook.raw_ops", op_name, sys._getframe(1))
+        return missing_name("tensorbrook.raw_ops", op_name, sys._getframe(1))
     return _as_function(op)
 
 

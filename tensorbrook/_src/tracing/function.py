@@ -375,6 +375,32 @@ class _BoundMethod:
         return attribute
 
 
+class _Alternative(Function):
+    """Another device's version of a function, offered to TensorFlow's optimizer to swap in.
+
+    Nothing is swapped here, and it may use ops of that device alone, so it is traced only if used.
+    """
+
+    def get_concrete_function(self, /, *args: Any, **kwargs: Any) -> Any:
+        return _PendingTrace(functools.partial(super().get_concrete_function, *args, **kwargs))
+
+
+class _PendingTrace:
+    def __init__(self, trace: Callable[[], ConcreteFunction]) -> None:
+        self._trace = functools.cache(trace)
+
+    def add_to_graph(self, g: Any = None, overwrite: bool = False) -> None:
+        """A graph holds the functions that it calls, and no others."""
+
+    add_gradient_functions_to_graph = add_to_graph
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._trace()(*args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._trace(), name)
+
+
 def function(
     func: Callable[..., Any] | None = None,
     input_signature: Any = None,
@@ -389,8 +415,9 @@ def function(
     experimental_follow_type_hints: bool | None = None,
 ) -> Any:
     """Makes a Python function run as a graph. Use it as a decorator, with or without arguments."""
+    device = (experimental_attributes or {}).get("api_preferred_device", "CPU")
     make = functools.partial(
-        Function,
+        Function if device == "CPU" else _Alternative,
         input_signature=input_signature,
         autograph=autograph,
         jit_compile=jit_compile or experimental_compile,

@@ -30,4 +30,6 @@ if TYPE_CHECKING:
         partitioners as partitioners,
     )
 
-__getattr__, __dir__ = lazy_exports(__name__)
+__getattr__, __dir__ = lazy_exports(
+    __name__, unlisted={"tensorbrook._src.compat.absent": ("CentralStorageStrategy", "TPUStrategy")}
+)

@@ -9,8 +9,8 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from tensorbrook._src.compat.alias import replace_tensorflow
-from tensorbrook._src.compat.keras import absent
 from tensorbrook._src.missing import tensorflow_names
+from tensorbrook._src.stand_ins import StandIn
 from tensorbrook._src.version import TENSORFLOW_VERSION
 
 
@@ -51,7 +51,7 @@ def gap_in(name: str) -> Gap | None:
             if package and not package.startswith("tensorflow"):
                 return Gap(prefix, f"needs the package {package}", needs_extra=True)
             return Gap(prefix, _reason(prefix, thing))
-        if isinstance(thing, type) and thing.__module__ == absent.__name__:
+        if isinstance(thing, StandIn):
             return Gap(prefix, "is not implemented")
     return None
 

@@ -27,6 +27,7 @@ from tensorbrook._src.formats.protos.messages import pb
 from tensorbrook._src.graph.default import dataflow_graph, default_graph
 from tensorbrook._src.graph.graph import Graph, Node, SymbolicTensor, current_graph
 from tensorbrook._src.library.flow.branches import cond
+from tensorbrook._src.library.flow.scopes import inside_function
 from tensorbrook._src.state.creation import VariableAggregation, VariableSynchronization
 from tensorbrook._src.state.name_scope import current_scope
 from tensorbrook._src.state.variable import Variable, as_indices
@@ -90,7 +91,10 @@ class VariableV1(Variable):
         synchronization: Any = VariableSynchronization.AUTO,
         aggregation: Any = VariableAggregation.NONE,
         shape: Any = None,
+        experimental_enable_variable_lifting: bool | None = None,
     ) -> None:
+        if experimental_enable_variable_lifting is False and inside_function():
+            raise NotImplementedError("A variable cannot be local to a function.")
         if variable_def is not None:
             self._adopt(variable_def, import_scope)
             return

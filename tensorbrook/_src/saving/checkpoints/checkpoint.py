@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import threading
+import weakref
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -79,6 +80,8 @@ class Checkpoint(AutoTrackable):
     _background: _BackgroundWrite | None = None
 
     def __init__(self, root: Any = None, **kwargs: Any) -> None:
+        if isinstance(root, weakref.ref):  # As from a model that keeps a checkpoint of itself.
+            root = root()
         if root is not None and not isinstance(root, Trackable):
             raise _not_trackable("root", root)
         self._root = NoDependency(root)  # type: ignore[assignment]

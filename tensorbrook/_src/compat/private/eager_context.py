@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from typing import Any
 
 from tensorbrook._src.core.context import scoped
 from tensorbrook._src.devices.asynchrony import (
@@ -16,6 +17,7 @@ from tensorbrook._src.devices.configuration import (
     set_logical_device_configuration,
 )
 from tensorbrook._src.devices.registration import is_custom_device as is_custom_device
+from tensorbrook._src.devices.thread_state import asked
 from tensorbrook._src.library.flow.scopes import executing_eagerly as executing_eagerly
 
 
@@ -28,6 +30,16 @@ class _Context:
 
 def context() -> _Context:
     return _Context()
+
+
+def get_device_name() -> str:
+    return asked.spec.to_string()
+
+
+def get_config() -> Any:
+    from tensorbrook._src.formats.protos.messages import pb
+
+    return pb.ConfigProto()
 
 
 def _reset_context() -> None:

@@ -1,0 +1,1 @@
+"""What stands in for the private modules of TensorFlow that published packages import."""
