@@ -13,8 +13,8 @@ import sysconfig
 import tempfile
 
 from tensorbrook._src.capi import declarations
-from tensorbrook._src.capi.toolchain import run_compiler
 from tensorbrook._src.core import extras
+from tensorbrook._src.standalone import toolchain
 from tensorbrook._src.version import TENSORFLOW_VERSION, __version__
 
 _MODULE = "_tensorbrook_capi"
@@ -108,8 +108,9 @@ def _compile(work: pathlib.Path, python: pathlib.Path) -> pathlib.Path:
         f"-rpath={python.parent}",
         "-znodelete",
     )
-    run_compiler(
+    toolchain.run(
         [
+            *toolchain.compiler_command(),
             *("-shared", "-fPIC", "-O1", "-pthread", f"-o{library}"),
             f'-DTB_TENSORFLOW_VERSION="{TENSORFLOW_VERSION}"',
             *(f"-I{folder}" for folder in includes),

@@ -3,13 +3,8 @@
 from __future__ import annotations
 
 import importlib.resources
-import os
 import re
-import shlex
-import shutil
-import subprocess
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 
 from tensorbrook._src.compiler.cpu import llvm
@@ -20,6 +15,7 @@ from tensorbrook._src.standalone.header import header
 from tensorbrook._src.standalone.model import Model
 from tensorbrook._src.standalone.processors import Processor
 from tensorbrook._src.standalone.tables import DATA_FILE, Tables
+from tensorbrook._src.standalone.toolchain import compiler_command, run
 
 _LONGEST_NAME = 100
 
@@ -34,24 +30,14 @@ def check_name(name: str) -> None:
 
 def find_compiler(processor: Processor) -> list[str]:
     is_native = processor.is_like(native_code.host())
-    default = "cc" if is_native else f"{processor.machine}-linux-gnu-gcc"
-    command = shlex.split(os.environ.get("CC", "")) or [default]
-    if shutil.which(command[0]) is None:
-        raise ValueError(f"there is no C compiler {command[0]!r}; install it, or name one in CC")
-    machine = _run([*command, "-dumpmachine"], Path()).strip()
+    command = compiler_command("cc" if is_native else f"{processor.machine}-linux-gnu-gcc")
+    machine = run([*command, "-dumpmachine"])
     if not (machine.startswith(processor.machine) and "linux" in machine):
         raise ValueError(
-            f"{command[0]} compiles for {machine}, and not for Linux on {processor.machine}; "
-            "name another in CC"
+            f"{Path(command[0]).name} compiles for {machine}, and not for Linux on "
+            f"{processor.machine}; name another in CC"
         )
-    return [os.path.abspath(shutil.which(command[0]) or ""), *command[1:]]
-
-
-def _run(command: Sequence[str], folder: Path) -> str:
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
-    if done.returncode:
-        raise ValueError(f"{command[0]} failed:\n{done.stderr.strip()}")
-    return done.stdout
+    return command
 
 
 def _hidden(source: str, symbols: dict[str, str]) -> str:
@@ -88,10 +74,10 @@ def build(
             (folder / f"{stem}.o").write_bytes(llvm.compile_object(source, target))
         runtime = importlib.resources.files(__package__).joinpath("runtime.c").read_text()
         (folder / f"{name}.c").write_text(runtime)
-        _run([*compiler, "-O2", "-fPIC", "-c", f"{name}.c"], folder)
+        run([*compiler, "-O2", "-fPIC", "-c", f"{name}.c"], folder)
         objects = [f"{stem}.o" for stem in (name, *modules)]
-        archiver = _run([*compiler, "-print-prog-name=ar"], folder).strip()
-        _run([archiver, "rcsD", static, *objects], folder)
+        archiver = run([*compiler, "-print-prog-name=ar"], folder)
+        run([archiver, "rcsD", static, *objects], folder)
         linking = ["-shared", f"-Wl,-soname,{shared}", "-Wl,-z,defs", "-s", "-o", shared]
-        _run([*compiler, *linking, *objects, "-lm", "-pthread"], folder)
+        run([*compiler, *linking, *objects, "-lm", "-pthread"], folder)
         return [(folder / file).replace(out / file) for file in files]
