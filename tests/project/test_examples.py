@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -31,19 +32,15 @@ def test_recipe_for_adding_an_op_works(real_tf, monkeypatch, pytestconfig):
         check_sample(sample, real_tf)
 
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        "devices.md",
-        "data.md",
-        "distributed.md",
-        "extending.md",
-        "files.md",
-        "profiling.md",
-        "records.md",
-        "settings.md",
-    ],
-)
+# The tests of clusters and of Keras run those two pages, confined and as a slow test.
+PAGES = {
+    page.name
+    for page in Path(__file__).parents[2].glob("docs/*.md")
+    if "```python" in page.read_text()
+} - {"clusters.md", "keras.md"}
+
+
+@pytest.mark.parametrize("page", sorted(PAGES))
 def test_examples_in_the_docs_run(page, tmp_path, pytestconfig):
     text = (pytestconfig.rootpath / "docs" / page).read_text()
     examples = re.findall(r"```python\n(.*?)```(?:\n\n```\n(.*?)```)?", text, re.DOTALL)

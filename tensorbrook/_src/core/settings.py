@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import sys
 
 _JIT_MODES = ("auto", "always", "off")
 _ON, _OFF = ("1", "on", "true", "yes"), ("0", "off", "false", "no")
@@ -19,6 +20,8 @@ def jit_mode() -> str:
     mode = os.environ.get("TENSORBROOK_JIT", "").strip().lower() or "auto"
     if mode not in _JIT_MODES:
         raise ValueError(f"TENSORBROOK_JIT is {mode!r}; it must be one of {', '.join(_JIT_MODES)}.")
+    if sys.platform == "win32":  # Native code runs on POSIX threads.
+        return "off"
     # The tiers round differently, so determinism rules out changing tier midway.
     return "always" if deterministic and mode == "auto" else mode
 
