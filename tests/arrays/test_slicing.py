@@ -29,6 +29,14 @@ def test_random_subscripts():
     for _ in range(500):
         key = random_key(generator, array.shape)
         np.testing.assert_array_equal(tensor[key], array[key], str(key), strict=True)
+        with tf.GradientTape():  # Which makes it an op.
+            np.testing.assert_array_equal(tensor[key], array[key], str(key), strict=True)
+
+
+@pytest.mark.parametrize("key", [3, (0, 0), slice(None, None, 0), (..., ...), 2**70])
+def test_bad_subscript_is_refused(key):
+    with pytest.raises(tf.errors.InvalidArgumentError):
+        tf.range(3)[key]
 
 
 def test_resolved_index_is_normalized():

@@ -7,6 +7,7 @@ import functools
 import itertools
 import math
 import os
+import types
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol, TypeVar
 
@@ -85,7 +86,27 @@ def bind_attrs(function: Rule, attrs: Attrs) -> Rule:
     names = _attribute_names(function)
     if not names:
         return function
-    return functools.partial(function, **{name: attrs[name] for name in names if name in attrs})
+    given = {name: attrs[name] for name in names if name in attrs}
+    if not isinstance(function, types.FunctionType):
+        return functools.partial(function, **given)
+    # A copy with other defaults is quicker to call than a partial with keywords.
+    code, scope = function.__code__, function.__globals__
+    copy = types.FunctionType(code, scope, None, function.__defaults__, function.__closure__)
+    copy.__kwdefaults__ = {**(function.__kwdefaults__ or {}), **given}
+    return copy
+
+
+def specialized(rule: Rule) -> Callable[[R], R]:
+    """Decorates a kernel with a rule from its inputs' `Fact`s to a cheaper kernel, or None.
+
+    The rule may rely on their dtypes and on the values of `constants`, but not on their shapes.
+    """
+
+    def decorate(kernel: R) -> R:
+        vars(kernel)["specialize"] = rule
+        return kernel
+
+    return decorate
 
 
 def with_attributes_of(model: Rule, rule: Rule, *first: Any) -> Rule:
@@ -126,7 +147,7 @@ class Op:
     shape: from `Fact`s to shapes or `Fact`s. It raises ValueError for inputs that do not fit, and
         runs before every kernel, so kernels check only what depends on data.
     kernel: from arrays to arrays. It never writes to an input, and may return a view of one.
-        It may have `for_dtype`, which gives a cheaper kernel for one dtype of the first input.
+        It may be `specialized`.
     expand: the op in terms of other ops, from tensors to tensors. The compiler uses it, with all
         shapes and `constants` known, and it may return NotImplemented there. It also stands in
         for a missing kernel or gradient.
@@ -237,21 +258,25 @@ class Op:
             for r, dtype in zip(results, self.signature.output_dtypes(attrs), strict=True)
         ]
 
-    def bind_kernel(self, attrs: Attrs, kernel: Rule | None = None) -> Rule:
+    def bind_kernel(
+        self, attrs: Attrs, kernel: Rule | None = None, inputs: Sequence[Fact] = ()
+    ) -> Rule:
         """Its own kernel, or the one that is given, as a function of flat input arrays."""
         chosen = kernel or self.kernel
         if chosen is None:
             return functools.partial(self.run_expansion, attrs)
         signature = self.signature
-        if hasattr(chosen, "for_dtype"):
-            chosen = chosen.for_dtype(signature.inputs[0].dtypes(attrs)[0])
+        if inputs and (rule := getattr(chosen, "specialize", None)):
+            chosen = bind_attrs(rule, attrs)(*signature.group(inputs, attrs)) or chosen
         bound = bind_attrs(chosen, attrs)
         if not signature.has_list_input:
             return bound
         first, *others = signature.inputs
         if not any(arg.is_list for arg in others):  # As in Pack, ConcatV2 and AddN.
+            if not others:
+                return lambda *flat: bound([*flat])
             count = first.length(attrs)
-            return lambda *flat: bound(list(flat[:count]), *flat[count:])
+            return lambda *flat: bound([*flat[:count]], *flat[count:])
         return lambda *flat: bound(*signature.group(flat, attrs))
 
     def run_expansion(self, attrs: Attrs, *values: Any) -> Any:
@@ -311,7 +336,7 @@ class Op:
         outputs = self.infer(facts, attrs)
         for fact in outputs:
             require_memory(fact)
-        kernel = self.bind_kernel(attrs)
+        kernel = self.bind_kernel(attrs, inputs=facts)
         counts = (shapes.element_count(fact.shape) or 0 for fact in outputs)
         if self._is_large(inputs) or (not self.elementwise and sum(counts) >= LARGE):
             kernel = _large_ops().kernel_for(self, attrs, facts, kernel)

@@ -7,14 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from tensorbrook._src.core import dtypes
+from tensorbrook._src.core import dtypes, profiling
+from tensorbrook._src.core.context import local
 from tensorbrook._src.core.conversion import convert, is_tensor_like, wrap_constant
 from tensorbrook._src.core.registry import ops
-from tensorbrook._src.core.tensor import Tensor, rank_of
+from tensorbrook._src.core.tensor import EagerTensor, Tensor, rank_of
 
 MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
 _INDEX_DTYPES = (dtypes.int16, dtypes.int32, dtypes.int64)
 _LARGEST_INDEX = 2**62
+_PLAIN_BOUNDS = {int, type(None)}
 
 
 def _index(item: Any) -> Any:
@@ -96,8 +98,30 @@ def _is_mask(key: Any) -> bool:
     return isinstance(key, bool) or (is_tensor_like(key) and key.dtype == dtypes.bool)
 
 
+def _is_plain(item: Any) -> bool:
+    """Whether a part of a subscript means the same to NumPy."""
+    if type(item) is slice:
+        return {type(item.start), type(item.stop), type(item.step)} <= _PLAIN_BOUNDS
+    return type(item) is int or item is None or item is Ellipsis
+
+
+def _view(tensor: EagerTensor, key: Any) -> Tensor | None:
+    """The slice without an op, whose check would be done afresh for each new index of a loop."""
+    state, items = local.state, key if type(key) is tuple else (key,)
+    is_seen = state.handler or state.placer or state.recorders or profiling.recording
+    if is_seen or tensor.dtype.is_opaque or not all(map(_is_plain, items)):
+        return None
+    try:
+        # With an ellipsis, NumPy gives an array even for one element.
+        return EagerTensor(tensor._value[items if ... in items else (*items, ...)], tensor.dtype)
+    except (IndexError, ValueError):
+        return None
+
+
 def get_item(value: Any, key: Any) -> Tensor:
     tensor = convert(value)
+    if type(tensor) is EagerTensor and (view := _view(tensor, key)) is not None:
+        return view
     if _is_mask(key):
         return masked(tensor, convert(key))
     bounds, masks = slice_arguments(key)

@@ -11,6 +11,7 @@ from typing import Any, Literal, NoReturn
 from tensorbrook._src.autodiff.registration import adapted_gradient
 from tensorbrook._src.core import errors, kernels, plugins, registry
 from tensorbrook._src.core.dtypes import DType, as_dtype
+from tensorbrook._src.core.facts import Fact
 from tensorbrook._src.core.op import Attrs, Effect, Op, Rule
 from tensorbrook._src.core.plugins import PluginError
 from tensorbrook._src.core.signature import Signature
@@ -25,12 +26,14 @@ _DEVICE_TYPE = re.compile(r"[A-Z][A-Z0-9_]*")
 class PluginOp(Op):
     """An op whose kernels are all in the table of kernels, and are not trusted."""
 
-    def bind_kernel(self, attrs: Attrs, kernel: Rule | None = None) -> Rule:
+    def bind_kernel(
+        self, attrs: Attrs, kernel: Rule | None = None, inputs: Sequence[Fact] = ()
+    ) -> Rule:
         if kernel is None and (found := kernels.find(self, "CPU", attrs)) is not None:
             return rules.guarded_kernel(self, found, attrs)
         if kernel is None and self.expand is None:
             return functools.partial(self._lack_kernel, attrs)
-        return super().bind_kernel(attrs, kernel)
+        return super().bind_kernel(attrs, kernel, inputs)
 
     def _lack_kernel(self, attrs: Attrs, *values: Any) -> NoReturn:
         dtype = kernels.main_dtype(self, attrs)

@@ -128,22 +128,29 @@ def evaluate_now(tensor: Tensor) -> Tensor:
     if not isinstance(tensor, SymbolicTensor):
         return tensor
     graph = tensor.graph
-    known = [t for node in graph.nodes for t in node.outputs if t.fact.value is not None]
-    environment: Environment = {}
     outside = graph.first_arguments | dict(
         zip(map(id, graph.capture_placeholders), graph.captures, strict=True)
     )
-    nodes = nodes_needed(graph, [tensor], given=known)
-    for node in nodes:
-        if node.definition is ops.Placeholder:
-            key = id(node.outputs[0])
-            if key not in outside:
-                raise ValueError(
-                    f"A variable's initial value depends on {node.name!r}, which has no value yet. "
-                    "Create the variable outside the function, or from a callable."
-                )
-            environment[key] = evaluate_now(outside[key])
+    environment: Environment = {}
+    # Only what leads to the tensor is visited, since a long trace may make many variables.
+    pending = [tensor]
     with context.scoped(handler=None, recorders=()):
-        environment |= {id(t): wrap_constant(t._fact.value, t.dtype) for t in known}  # type: ignore[arg-type]
-        replay_nodes(nodes, environment)
+        while pending:
+            last = pending[-1]
+            node, value = last.op, last.fact.value
+            if id(last) in environment:
+                pending.pop()
+            elif value is not None:
+                environment[id(last)] = wrap_constant(value, last.dtype)
+            elif node.definition is ops.Placeholder:
+                if id(last) not in outside:
+                    raise ValueError(
+                        f"A variable's initial value depends on {node.name!r}, which has no value "
+                        "yet. Create the variable outside the function, or from a callable."
+                    )
+                environment[id(last)] = evaluate_now(outside[id(last)])
+            elif missing := [each for each in node.inputs if id(each) not in environment]:
+                pending += reversed(missing)
+            else:
+                replay_nodes([node], environment)
     return environment[id(tensor)]

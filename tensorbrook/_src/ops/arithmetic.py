@@ -9,7 +9,7 @@ import numpy as np
 
 from tensorbrook._src.core import shapes
 from tensorbrook._src.core.facts import Array, Fact
-from tensorbrook._src.core.op import Call, Rule, define, no_gradient
+from tensorbrook._src.core.op import Call, Rule, define, no_gradient, specialized
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.core.tensor import Tensor
@@ -86,6 +86,7 @@ for _name, _attributes in [
 
 
 def _division(for_integers: Rule, for_others: Rule) -> Rule:
+    @specialized(lambda x, y: None if y.dtype.is_integer else for_others)
     def kernel(x: Array, y: Array) -> Any:
         if y.dtype.kind not in "iu":
             return for_others(x, y)
@@ -93,7 +94,6 @@ def _division(for_integers: Rule, for_others: Rule) -> Rule:
             raise ValueError("Integer division by zero")
         return for_integers(x, y)
 
-    kernel.for_dtype = lambda dtype: kernel if dtype.is_integer else for_others  # type: ignore[attr-defined]
     return kernel
 
 

@@ -15,6 +15,7 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape, format_shape
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.ops import building, rules
+from tensorbrook._src.ops.list_values import zeros_like
 
 define(
     "Const",
@@ -184,12 +185,6 @@ define(
 )
 
 
-def _zeros_like(x: Any) -> Any:
-    if not isinstance(x, np.ndarray):
-        return x.zeros_like()
-    return np.full(x.shape, b"", object) if x.dtype == object else np.zeros(x.shape, x.dtype)
-
-
 def _filled_like(number: int) -> Any:
     def expand(x: Tensor) -> Any:
         if x.dtype.is_opaque or x.dtype is dtypes.string:
@@ -204,7 +199,7 @@ define(
     "x: T -> y: T",
     "T: type",
     shape=lambda x: Fact(x.shape, handle=x.handle),
-    kernel=_zeros_like,
+    kernel=zeros_like,
     expand=_filled_like(0),
     gradient=no_gradient,
 )

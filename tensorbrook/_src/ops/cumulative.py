@@ -15,7 +15,7 @@ from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.ops import rules
 from tensorbrook._src.ops.building import cast, conj
 from tensorbrook._src.ops.elementwise import select
-from tensorbrook._src.ops.precision import widen, widest_dtype
+from tensorbrook._src.ops.precision import is_half, widen, widest_dtype
 from tensorbrook._src.ops.reductions import SAFE_RUN
 
 
@@ -28,6 +28,8 @@ def _scan_shape(x: Fact, axis: Fact) -> Shape:
 
 def _define_scan(name: str, types: str, combine: np.ufunc, gradient: Rule) -> None:
     def kernel(x: Array, axis: Array, *, exclusive: bool, reverse: bool) -> Array:
+        if not (exclusive or reverse or is_half(x.dtype)) and x.size <= SAFE_RUN:
+            return combine.accumulate(x, axis.item(), x.dtype)
         step = -1 if reverse else 1
         lanes = widen(x).swapaxes(0, axis.item())[::step]
         dtype = widest_dtype(x) if len(lanes) > SAFE_RUN else lanes.dtype

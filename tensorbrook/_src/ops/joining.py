@@ -30,7 +30,11 @@ def _pack(values: list[Array], *, axis: int) -> Array:
     """Packing a few scalars is so common that the checks of `np.stack` would count."""
     if axis:
         return np.stack(values, axis)
-    return values[0][None] if len(values) == 1 else np.concatenate([x[None] for x in values])
+    if len(values) == 1:
+        return values[0][None]
+    return (
+        np.concatenate([x[None] for x in values]) if values[0].dtype.hasobject else np.array(values)
+    )
 
 
 define(

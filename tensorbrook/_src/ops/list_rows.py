@@ -64,7 +64,7 @@ def _rows(items: TensorList, indices: Sequence[int], element_shape: Array, dtype
             f"Cannot stack elements of shapes {format_shape(shape)} "
             f"and {format_shape(others.pop())}"
         )
-    return np.stack(rows) if dtype.numpy.hasobject else np.array(rows)
+    return np.concatenate([row[None] for row in rows]) if dtype.numpy.hasobject else np.array(rows)
 
 
 def _stacked_shape(length: int | None, element: Shape) -> Shape:
@@ -143,7 +143,8 @@ def _from_tensor_shape(tensor: Fact, element_shape: Fact) -> Fact:
 
 def _from_tensor(tensor: Array, element_shape: Array, *, element_dtype: DType) -> TensorList:
     items = TensorList(declared_contents(element_shape, element_dtype))
-    return _scatter_into(items, tensor, np.arange(len(tensor)), element_dtype=element_dtype)
+    require_fit(items, tensor.shape[1:], element_dtype)
+    return items.updated({row: tensor[row, ...] for row in range(len(tensor))}, len(tensor))
 
 
 @for_floats

@@ -22,7 +22,8 @@ def zeros(shape: tuple[int, ...], dtype: DType) -> Any:
 
 def zeros_like(value: Any) -> Any:
     if isinstance(value, np.ndarray):
-        return np.full_like(value, b"" if value.dtype.hasobject else 0)
+        shape, dtype = value.shape, value.dtype
+        return np.full(shape, b"", object) if dtype.hasobject else np.zeros(shape, dtype)
     return value.zeros_like()
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tensorbrook._src.core.facts import Array
-from tensorbrook._src.core.op import Rule, with_attributes_of
+from tensorbrook._src.core.op import Rule, specialized, with_attributes_of
 
 
 def is_half(dtype: np.dtype[Any]) -> bool:
@@ -39,9 +39,8 @@ def _run_widened(kernel: Rule, *arrays: Array, **attrs: Any) -> Any:
 
 def widened(kernel: Rule) -> Rule:
     """Makes a kernel work in float32, and round once, when its first input holds 16-bit floats."""
-    wrapper: Any = with_attributes_of(kernel, _run_widened, kernel)
-    wrapper.for_dtype = lambda dtype: wrapper if is_half(dtype.numpy) else kernel
-    return wrapper  # type: ignore[no-any-return]
+    wrapper = with_attributes_of(kernel, _run_widened, kernel)
+    return specialized(lambda x, *others: None if is_half(x.dtype.numpy) else kernel)(wrapper)
 
 
 def in_float64(kernel: Rule) -> Rule:

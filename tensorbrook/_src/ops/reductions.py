@@ -11,7 +11,7 @@ import numpy as np
 from tensorbrook._src.core import dtypes, shapes
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Array, Fact
-from tensorbrook._src.core.op import Call, Rule, define, no_gradient
+from tensorbrook._src.core.op import Call, Rule, define, no_gradient, specialized
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape, format_shape, is_static
 from tensorbrook._src.core.tensor import Tensor, dims, static_value
@@ -53,8 +53,13 @@ def _define_reduction(
 ) -> None:
     """`reduce` takes an array, a tuple of axes and `keep_dims`. Without `types`, it takes bools."""
 
+    def over_known_axes(x: Fact, axes: Fact, *, keep_dims: bool) -> Rule | None:
+        listed = None if axes.value is None else axes.integers()
+        return None if listed is None else lambda x, axes: reduce(x, listed, keep_dims)
+
+    @specialized(over_known_axes)
     def kernel(x: Array, axes: Array, *, keep_dims: bool) -> Any:
-        return reduce(x, tuple(axes.tolist()) if axes.ndim else (axes.item(),), keep_dims)
+        return reduce(x, tuple(axes.ravel().tolist()), keep_dims)
 
     element, attribute = ("T", f"T: {types}") if types else ("bool", "")
     define(

@@ -143,7 +143,7 @@ def _segment_kernel(power: float) -> Callable[..., Array]:
         starts, ends = bounds[:-1], bounds[1:]
         ids = segment_ids[starts]
         count = int(num_segments[0]) if num_segments else int(ids.max(initial=-1)) + 1
-        if not rules.are_below(ids, count) or (ids[1:] < ids[:-1]).any():
+        if not rules.are_below(ids, count) or np.count_nonzero(ids[1:] < ids[:-1]):
             raise ValueError(f"`segment_ids` must be sorted and in [0, {count}): {segment_ids}")
         shape = count, *data.shape[1:]
         require_memory(Fact(shape, dtypes.from_numpy(data.dtype)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
@@ -124,13 +125,16 @@ def _reshape_shape(indices: Fact, old: Fact, new: Fact) -> list[Shape | Fact]:
     return [(count, rank), Fact((rank,), partial=known)]
 
 
+_remembered_reshape = functools.lru_cache(maxsize=64)(resolve_reshape)
+
+
 def _strides(shape: Any) -> Array:
     return np.array([math.prod(shape[axis + 1 :]) for axis in range(len(shape))], np.int64)
 
 
 def _reshape(indices: Array, old: Array, new: Array) -> list[Array]:
     before = tuple(old.tolist())
-    shape = resolve_reshape(before, tuple(new.tolist()))
+    shape = _remembered_reshape(before, tuple(new.tolist()))
     check_bounds(indices, old)
     if shape == before:
         return [indices, old]
@@ -158,7 +162,7 @@ def _fill_rows(indices: Array, values: Array, dense_shape: Array, default: Array
     check_bounds(indices[:, :1], dense_shape[:1])
     rows = indices[:, 0]
     is_empty = np.bincount(rows, minlength=row_count) == 0
-    if not is_empty.any() and not (rows[1:] < rows[:-1]).any():
+    if not np.count_nonzero(is_empty) and not np.count_nonzero(rows[1:] < rows[:-1]):
         return [indices, values, is_empty, np.arange(len(values))]
     added = np.zeros((is_empty.sum(), len(dense_shape)), np.int64)
     added[:, 0] = np.flatnonzero(is_empty)

@@ -10,7 +10,7 @@ import numpy as np
 
 from tensorbrook._src.core import dtypes, shapes
 from tensorbrook._src.core.facts import Array, Fact
-from tensorbrook._src.core.op import Call, define
+from tensorbrook._src.core.op import Call, Rule, define, specialized
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Dims, Shape, format_shape
 from tensorbrook._src.core.slicing import MASKS
@@ -158,6 +158,15 @@ def _numpy_index(masks: tuple[int, ...], *bounds: int) -> tuple[Any, ...]:
     return tuple(index) if ... in index else (*index, ...)
 
 
+def _slice_at_known_bounds(masks: dict[str, int], x: Fact, *bounds: Fact) -> Rule | None:
+    values: list[Any] = [bound.value for bound in bounds]
+    if any(value is None for value in values):
+        return None
+    index = _numpy_index(tuple(masks.values()), *np.concatenate(values).tolist())
+    return lambda x, begin, end, strides: x[index]
+
+
+@specialized(with_masks(_slice_at_known_bounds))
 def _strided_slice(
     x: Array,
     begin: Any,
@@ -171,7 +180,7 @@ def _strided_slice(
     shrink_axis_mask: int,
 ) -> Array:
     masks = begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask
-    return x[_numpy_index(masks, *begin.tolist(), *end.tolist(), *strides.tolist())]
+    return x[_numpy_index(masks, *begin.tolist(), *end.tolist(), *strides.tolist())]  # type: ignore[no-any-return]
 
 
 def _strided_slice_gradient(call: Call, grad: Tensor) -> list[Tensor | None]:

@@ -34,14 +34,14 @@ def map_items(function: Callable[..., Any], *arrays: Array, dtype: Any = object)
 def flatten_rows(rows: Sequence[Sequence[Any]], dtype: Any = object) -> tuple[Array, Array]:
     """The items of all rows, and the offsets at which the rows start and end."""
     splits = [0, *itertools.accumulate(map(len, rows))]
-    return np.fromiter(itertools.chain.from_iterable(rows), dtype, splits[-1]), np.array(
-        splits, np.int64
-    )
+    items = np.fromiter(itertools.chain.from_iterable(rows), dtype, splits[-1])
+    return items, np.array(splits, np.int64)
 
 
 def check_splits(splits: Array, count: int) -> None:
     """Raises unless `splits` cuts `count` values into rows."""
-    if not splits.size or splits[0] != 0 or splits[-1] != count or (splits[1:] < splits[:-1]).any():
+    bounds = splits.tolist()
+    if not bounds or bounds[0] != 0 or bounds[-1] != count or bounds != sorted(bounds):
         raise ValueError(
             f"Row splits must rise from 0 to the number of values, {count}, but are {splits}"
         )
@@ -57,7 +57,7 @@ def rows_of(values: Array, splits: Array) -> list[list[Any]]:
 def equal_to(strings: Array, one: bytes) -> Array:
     """Which strings equal `one`. Padding is one object many times over, so addresses tell most."""
     flat = np.ascontiguousarray(strings).reshape(-1)
-    is_equal = np.frombuffer(flat.data, np.uintp) == id(one)
+    is_equal: Array = np.frombuffer(flat.data, np.uintp) == id(one)
     others = (~is_equal).nonzero()[0]
     is_equal[others] = flat[others] == np.array(one, object)
     return is_equal.reshape(strings.shape)

@@ -61,9 +61,9 @@ class Hash(NamedTuple):
 
     def of_each(self, strings: Array) -> Array:
         """The uint64 hashes of an array of strings."""
-        items = strings.ravel().tolist()
+        items: list[bytes] = strings.ravel().tolist()
         if len(items) < _FEWEST_TOGETHER:
-            return np.array([*map(self, items)], np.uint64).reshape(strings.shape)
+            return np.array([self(item) for item in items], np.uint64).reshape(strings.shape)
         sizes = np.fromiter(map(len, items), np.int64, len(items))
         starts, joined = sizes.cumsum() - sizes, b"".join([*items, bytes(8)])
         words = np.ndarray(len(joined) - 7, "<u8", joined, strides=1)
@@ -86,7 +86,7 @@ def _equal_groups(numbers: Array) -> list[Array]:
 
 
 def _words_at(words: Array, starts: Array, offset: Word) -> Array:
-    return words[(starts + offset).view(np.int64)]
+    return words[(starts + offset).view(np.int64)]  # type: ignore[no-any-return]
 
 
 def _wrapped(value: Word) -> Word:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from tensorbrook._src.core.facts import Array, Fact
@@ -34,10 +36,13 @@ def _as_sparse_matrix(rows: list[list[bytes]]) -> list[Array]:
 def _split_at_any_byte(x: Array, delimiter: Array, *, skip_empty: bool) -> list[Array]:
     texts, delimiters = x.tolist(), delimiter.item()
     if not delimiters:
-        return _as_sparse_matrix([memoryview(text).cast("c").tolist() for text in texts])
+        views: list[Any] = [memoryview(text).cast("c") for text in texts]
+        return _as_sparse_matrix([view.tolist() for view in views])
     first = delimiters[:1]
     to_first = bytes.maketrans(delimiters, first * len(delimiters))
-    rows = [text.translate(to_first).split(first) if text else [] for text in texts]
+    rows: list[list[bytes]] = [
+        text.translate(to_first).split(first) if text else [] for text in texts
+    ]
     return _as_sparse_matrix([list(filter(None, row)) for row in rows] if skip_empty else rows)
 
 

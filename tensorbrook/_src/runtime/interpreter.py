@@ -10,12 +10,13 @@ import numpy as np
 
 from tensorbrook._src.core import dispatch, dtypes, profiling, shapes
 from tensorbrook._src.core.context import quiet
-from tensorbrook._src.core.op import fits_in_memory
+from tensorbrook._src.core.op import Effect, fits_in_memory
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import EagerTensor
 from tensorbrook._src.graph.graph import Graph, Node, SymbolicTensor
 
 _CHECKS_KEPT = 128  # For each node.
+_FEW_INTEGERS = 16
 _SHAPE, _HANDLE_DATA = operator.attrgetter("shape"), operator.attrgetter("handle_data")
 
 
@@ -51,7 +52,7 @@ def _may_fail_later(node: Node) -> bool:
 def node_task(node: Node, recheck: bool = False) -> Task:
     """With `recheck`, the inputs' static shapes are not taken on trust."""
     op, attrs = node.definition, node.attrs
-    kernel = op.bind_kernel(attrs)
+    kernel = op.bind_kernel(attrs, inputs=[tensor.fact for tensor in node.inputs])
     if not op.is_memoized:
         return Task(kernel, node.inputs, node.outputs, node)
     input_dtypes = [tensor.dtype for tensor in node.inputs]
@@ -72,8 +73,9 @@ def node_task(node: Node, recheck: bool = False) -> Task:
 
     def check_once_and_run(*values: Any) -> Any:
         key = first_view(values[first])
-        for position, view in others:
-            key = key, view(values[position])
+        if others:
+            for position, view in others:
+                key = key, view(values[position])
         if key in passed:
             return kernel(*values)
         result = check_and_run(*values)
@@ -89,6 +91,12 @@ def picker(slots: Sequence[int]) -> Callable[[Sequence[Any]], Sequence[Any]]:
     if len(slots) > 1:
         return operator.itemgetter(*slots)
     return operator.itemgetter(slice(slots[0], slots[0] + 1) if slots else slice(0))
+
+
+def _is_index(tensor: SymbolicTensor) -> bool:
+    """Whether it is a shape, a count or the like, which is too small to be worth letting go of."""
+    is_small = (shapes.element_count(tensor.fact.shape) or _FEW_INTEGERS) < _FEW_INTEGERS
+    return is_small and tensor.dtype.is_integer and tensor.op.effect is Effect.NONE
 
 
 class Interpreter:
@@ -115,7 +123,8 @@ class Interpreter:
         steps = []
         for task in reversed(tasks):
             reads, writes = [*map(slot_of, task.inputs)], [*map(slot_of, task.outputs)]
-            dead = tuple({*reads, *writes} - live)
+            held = zip(reads + writes, (*task.inputs, *task.outputs), strict=True)
+            dead = tuple({slot for slot, tensor in held if not _is_index(tensor)} - live)
             live.update(reads)
             single = task.node is not None and task.node.definition.signature.has_one_output
             steps.append(
@@ -154,9 +163,11 @@ class Interpreter:
                     slots[target] = result
                 elif target:
                     for slot, value, output in zip(target, result, task.outputs, strict=True):
-                        slots[slot] = dispatch.as_value(value, output.dtype)
-                for slot in dead:
-                    slots[slot] = None
+                        is_array = type(value) is ndarray
+                        slots[slot] = value if is_array else dispatch.as_value(value, output.dtype)
+                if dead:
+                    for slot in dead:
+                        slots[slot] = None
         except dispatch.KERNEL_ERRORS as error:
             node = task.node
             if node is None:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tensorbrook._src.core import dtypes, errors, shapes
+from tensorbrook._src.core.facts import Fact
 from tensorbrook._src.core.op import Attrs, Effect, Op, Rule
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.distribute.cluster.shipping import FlatGraph, FlatNode
@@ -28,7 +29,9 @@ class _Redirected(Op):
         super().__init__(f"Remote{original.name}", *original._declaration, **rules)
         self._original = original
 
-    def bind_kernel(self, attrs: Attrs, kernel: Rule | None = None) -> Rule:
+    def bind_kernel(
+        self, attrs: Attrs, kernel: Rule | None = None, inputs: Sequence[Fact] = ()
+    ) -> Rule:
         local, node = self._original.bind_kernel(attrs), attrs.get("_node")
         if node is None:  # Only its inputs are being checked.
             return local
