@@ -28,6 +28,7 @@ if TYPE_CHECKING:
         nn as nn,
         profiler as profiler,
         quantization as quantization,
+        queue as queue,
         ragged as ragged,
         random as random,
         raw_ops as raw_ops,

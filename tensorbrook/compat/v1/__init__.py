@@ -126,6 +126,14 @@ if TYPE_CHECKING:
         min_max_variable_partitioner as min_max_variable_partitioner,
         variable_axis_size_partitioner as variable_axis_size_partitioner,
     )
+    from tensorbrook._src.compat.v1.readers import (
+        FixedLengthRecordReader as FixedLengthRecordReader,
+        IdentityReader as IdentityReader,
+        ReaderBase as ReaderBase,
+        TextLineReader as TextLineReader,
+        TFRecordReader as TFRecordReader,
+        WholeFileReader as WholeFileReader,
+    )
     from tensorbrook._src.compat.v1.structured import (
         reduce_join as reduce_join,
         sparse_add as sparse_add,
@@ -211,12 +219,20 @@ if TYPE_CHECKING:
         variable_scope as variable_scope,
     )
     from tensorbrook._src.core.shapes import Dimension as Dimension
+    from tensorbrook._src.library.queues import (
+        FIFOQueue as FIFOQueue,
+        PaddingFIFOQueue as PaddingFIFOQueue,
+        PriorityQueue as PriorityQueue,
+        QueueBase as QueueBase,
+        RandomShuffleQueue as RandomShuffleQueue,
+    )
     from tensorbrook._src.library.random.seeds import get_seed as get_seed
     from tensorbrook._src.saving.graphs.wrapped import wrap_function as wrap_function
     from tensorbrook.compat.v1 import (
         app as app,
         data as data,
         debugging as debugging,
+        distributions as distributions,
         dtypes as dtypes,
         gfile as gfile,
         graph_util as graph_util,

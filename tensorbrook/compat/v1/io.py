@@ -20,6 +20,12 @@ if TYPE_CHECKING:
         TFRecordCompressionType as TFRecordCompressionType,
         tf_record_iterator as tf_record_iterator,
     )
+    from tensorbrook._src.library.queues import (
+        PaddingFIFOQueue as PaddingFIFOQueue,
+        PriorityQueue as PriorityQueue,
+        QueueBase as QueueBase,
+        RandomShuffleQueue as RandomShuffleQueue,
+    )
 
 
 __getattr__, __dir__ = lazy_exports(__name__)

@@ -53,6 +53,12 @@ if TYPE_CHECKING:
         weighted_moments as weighted_moments,
         xw_plus_b as xw_plus_b,
     )
+    from tensorbrook._src.compat.v1.recurrence import (
+        bidirectional_dynamic_rnn as bidirectional_dynamic_rnn,
+        dynamic_rnn as dynamic_rnn,
+        static_bidirectional_rnn as static_bidirectional_rnn,
+        static_rnn as static_rnn,
+    )
     from tensorbrook._src.compat.v1.tensors import (
         depth_to_space as depth_to_space,
         in_top_k as in_top_k,

@@ -26,6 +26,12 @@ def holding_graph() -> Graph | None:
     return None if graph is None or graph.building_function else graph
 
 
+def require_graph(user: str) -> Graph:
+    if (graph := holding_graph()) is None:
+        raise RuntimeError(f"{user} needs a tf.Graph, and cannot be used when executing eagerly.")
+    return graph
+
+
 @contextlib.contextmanager
 def lifted_to(graph: Graph, scope: str) -> Iterator[str]:
     """Builds in `graph` itself, free of enclosing branches, loops and control dependencies."""

@@ -120,6 +120,22 @@ class StopAtStepHook(_StepHook):
             run_context.request_stop()
 
 
+class CheckpointSaverListener:
+    """What a CheckpointSaverHook tells of its saves. Its methods do nothing."""
+
+    def begin(self) -> None:
+        """The last chance to add to the graph."""
+
+    def before_save(self, session: Any, global_step_value: int) -> None:
+        """A checkpoint is about to be written."""
+
+    def after_save(self, session: Any, global_step_value: int) -> bool | None:
+        """May return True to stop the training."""
+
+    def end(self, session: Any, global_step_value: int) -> None:
+        """The last checkpoint has been written."""
+
+
 class CheckpointSaverHook(_StepHook):
     """Saves at the start, at the end, and every so often between."""
 
@@ -134,8 +150,7 @@ class CheckpointSaverHook(_StepHook):
         listeners: Any = None,
         save_graph_def: bool = True,
     ) -> None:
-        if listeners:
-            raise NotImplementedError("A CheckpointSaverHook cannot take `listeners`.")
+        self._listeners = list(listeners or ())
         self._folder, self._prefix = (
             checkpoint_dir,
             os.path.join(checkpoint_dir, checkpoint_basename),
@@ -143,10 +158,20 @@ class CheckpointSaverHook(_StepHook):
         self._timer = SecondOrStepTimer(save_secs, save_steps)
         self._saver, self._scaffold, self._writes_graph = saver, scaffold, save_graph_def
 
-    def _save(self, session: Any, step: int) -> None:
+    def begin(self) -> None:
+        super().begin()
+        for listener in self._listeners:
+            listener.begin()
+
+    def _save(self, session: Any, step: int) -> bool:
+        """Says whether a listener asks to stop."""
+        for listener in self._listeners:
+            listener.before_save(session, step)
         saver = self._saver or (self._scaffold and self._scaffold.saver)
         (saver or session.graph.get_collection("savers")[0]).save(session, self._prefix, step)
         self._timer.update_last_triggered_step(step)
+        answers = [listener.after_save(session, step) for listener in self._listeners]
+        return any(answers)
 
     def after_create_session(self, session: Any, coord: Any) -> None:
         if self._writes_graph:
@@ -154,12 +179,15 @@ class CheckpointSaverHook(_StepHook):
         self._save(session, self._step(session))
 
     def after_run(self, run_context: SessionRunContext, run_values: SessionRunValues) -> None:
-        if self._timer.should_trigger_for_step(step := self._step(run_context.session)):
-            self._save(run_context.session, step)
+        step = self._step(run_context.session)
+        if self._timer.should_trigger_for_step(step) and self._save(run_context.session, step):
+            run_context.request_stop()
 
     def end(self, session: Any) -> None:
         if (step := self._step(session)) != self._timer.last_triggered_step():
             self._save(session, step)
+        for listener in self._listeners:
+            listener.end(session, step)
 
 
 class SummarySaverHook(_StepHook):
@@ -249,6 +277,28 @@ class LoggingTensorHook(SessionRunHook):
     def end(self, session: Any) -> None:
         if self._at_end:
             self._log(session.run(self._fetches))
+
+
+class FeedFnHook(SessionRunHook):
+    """Feeds each run what `feed_fn` returns."""
+
+    def __init__(self, feed_fn: Callable[[], Any]) -> None:
+        self.feed_fn = feed_fn
+
+    def before_run(self, run_context: SessionRunContext) -> SessionRunArgs:
+        return SessionRunArgs(None, self.feed_fn())
+
+
+class FinalOpsHook(SessionRunHook):
+    """Runs `final_ops` at the end, and keeps what they give in `final_ops_values`."""
+
+    def __init__(self, final_ops: Any, final_ops_feed_dict: Any = None) -> None:
+        self._fetches, self._feeds = final_ops, final_ops_feed_dict
+        self.final_ops_values: Any = None
+
+    def end(self, session: Any) -> None:
+        if self._fetches is not None:
+            self.final_ops_values = session.run(self._fetches, self._feeds)
 
 
 class NanLossDuringTrainingError(RuntimeError):

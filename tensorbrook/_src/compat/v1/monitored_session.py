@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
@@ -9,11 +10,12 @@ from tensorbrook._src.compat.session import Session
 from tensorbrook._src.compat.v1 import assignment, hooks as basic_hooks, summary
 from tensorbrook._src.compat.v1.collections import GraphKeys, collecting_graph, get_collection
 from tensorbrook._src.compat.v1.hooks import SessionRunArgs, SessionRunContext, SessionRunValues
+from tensorbrook._src.compat.v1.queue_runners import start_queue_runners
 from tensorbrook._src.compat.v1.saved_model import main_op
 from tensorbrook._src.compat.v1.saver import Saver
+from tensorbrook._src.compat.v1.session_manager import SessionManager
 from tensorbrook._src.core import errors
 from tensorbrook._src.library.coordinator import Coordinator
-from tensorbrook._src.saving.checkpoints.state_file import get_checkpoint_state
 
 _DEFAULT: Any = object()
 _END_OF_INPUT = errors.OutOfRangeError, StopIteration
@@ -77,12 +79,14 @@ class Scaffold:
         return self
 
 
-def _require_ready(session: Session, report: Any) -> None:
-    if report is not None and len(missing := session.run(report)):
-        raise RuntimeError(f"The model is not ready: {missing} have not been initialized.")
+class SessionCreator:
+    """The base of what makes the session of a MonitoredSession."""
+
+    def create_session(self) -> Session:
+        raise NotImplementedError(f"{type(self).__name__} must define create_session.")
 
 
-class ChiefSessionCreator:
+class ChiefSessionCreator(SessionCreator):
     """Makes a session whose variables come from a checkpoint if there is one."""
 
     def __init__(
@@ -93,30 +97,43 @@ class ChiefSessionCreator:
         checkpoint_dir: Any = None,
         checkpoint_filename_with_path: Any = None,
     ) -> None:
-        if checkpoint_dir and checkpoint_filename_with_path:
-            raise ValueError("Give either `checkpoint_dir` or `checkpoint_filename_with_path`.")
         self._scaffold, self._master, self._config = scaffold or Scaffold(), master, config
         self._folder, self._prefix = checkpoint_dir, checkpoint_filename_with_path
 
     def create_session(self) -> Session:
-        scaffold, session = self._scaffold.finalize(), Session(self._master, config=self._config)
-        if self._prefix:
-            scaffold.saver.restore(session, self._prefix)
-        elif self._folder and (state := get_checkpoint_state(self._folder)):
-            scaffold.saver.restore(session, state.model_checkpoint_path)
-            scaffold.saver.recover_last_checkpoints(state.all_model_checkpoint_paths)
-        else:
-            session.run(scaffold.init_op, scaffold.init_feed_dict)
-            if scaffold.init_fn is not None:
-                scaffold.init_fn(scaffold, session)
-        _require_ready(session, scaffold.ready_for_local_init_op)
-        session.run(scaffold.local_init_op, scaffold.local_init_feed_dict)
-        _require_ready(session, scaffold.ready_op)
-        return session
+        scaffold = self._scaffold.finalize()
+        manager = SessionManager(
+            scaffold.local_init_op,
+            scaffold.ready_op,
+            scaffold.ready_for_local_init_op,
+            local_init_feed_dict=scaffold.local_init_feed_dict,
+        )
+        return manager.prepare_session(
+            self._master,
+            scaffold.init_op,
+            scaffold.saver,
+            self._folder,
+            self._prefix,
+            config=self._config,
+            init_feed_dict=scaffold.init_feed_dict,
+            init_fn=scaffold.init_fn and functools.partial(scaffold.init_fn, scaffold),
+        )
+
+
+class StepContext:
+    """What the function given to `run_step_fn` gets. Its `session` calls no hooks."""
+
+    def __init__(self, session: Session, run_with_hooks_fn: Callable[..., Any]) -> None:
+        self.session, self.run_with_hooks = session, run_with_hooks_fn
+
+    def request_stop(self) -> None:
+        raise StopIteration("The step function asked to stop.")
 
 
 class MonitoredSession:
     """Runs as a Session does, with what its hooks add. Running out of input ends its block."""
+
+    StepContext = StepContext
 
     def __init__(
         self, session_creator: Any = None, hooks: Any = None, stop_grace_period_secs: float = 120
@@ -130,6 +147,7 @@ class MonitoredSession:
             hook.begin()
         self._session = (session_creator or ChiefSessionCreator()).create_session()
         self._is_closed = False
+        start_queue_runners(self._session, self._coordinator)
         for hook in self._hooks:
             hook.after_create_session(self._session, self._coordinator)
 
@@ -160,6 +178,10 @@ class MonitoredSession:
             self._coordinator.request_stop()
         return results
 
+    def run_step_fn(self, step_fn: Callable[[Any], Any]) -> Any:
+        """Calls `step_fn` with a StepContext."""
+        return step_fn(StepContext(self._session, self.run))
+
     def _close(self, hooks: Sequence[Any]) -> None:
         if self._is_closed:
             return
@@ -182,6 +204,27 @@ class MonitoredSession:
         is_normal = exception_type is None or issubclass(exception_type, _END_OF_INPUT)
         self._close(self._hooks if is_normal else ())
         return is_normal
+
+
+class SingularMonitoredSession(MonitoredSession):
+    """A MonitoredSession that makes its own session, and gives access to it."""
+
+    def __init__(
+        self,
+        hooks: Any = None,
+        scaffold: Scaffold | None = None,
+        master: str = "",
+        config: Any = None,
+        checkpoint_dir: Any = None,
+        stop_grace_period_secs: float = 120,
+        checkpoint_filename_with_path: Any = None,
+    ) -> None:
+        source = checkpoint_dir, checkpoint_filename_with_path
+        creator = ChiefSessionCreator(scaffold, master, config, *source)
+        super().__init__(creator, hooks, stop_grace_period_secs)
+
+    def raw_session(self) -> Session:
+        return self._session
 
 
 def _period(steps: Any, seconds: Any, **default: int) -> dict[str, Any]:

@@ -11,6 +11,16 @@ if TYPE_CHECKING:
     import tensorbrook as v2
     import tensorbrook._src.formats.checkpoints.reader as _reader
     import tensorbrook._src.formats.protos.messages as _messages
+    from tensorbrook._src.compat.v1.batching import (
+        batch as batch,
+        batch_join as batch_join,
+        maybe_batch as maybe_batch,
+        maybe_batch_join as maybe_batch_join,
+        maybe_shuffle_batch as maybe_shuffle_batch,
+        maybe_shuffle_batch_join as maybe_shuffle_batch_join,
+        shuffle_batch as shuffle_batch,
+        shuffle_batch_join as shuffle_batch_join,
+    )
     from tensorbrook._src.compat.v1.decay import (
         cosine_decay as cosine_decay,
         cosine_decay_restarts as cosine_decay_restarts,
@@ -31,6 +41,9 @@ if TYPE_CHECKING:
     )
     from tensorbrook._src.compat.v1.hooks import (
         CheckpointSaverHook as CheckpointSaverHook,
+        CheckpointSaverListener as CheckpointSaverListener,
+        FeedFnHook as FeedFnHook,
+        FinalOpsHook as FinalOpsHook,
         LoggingTensorHook as LoggingTensorHook,
         NanLossDuringTrainingError as NanLossDuringTrainingError,
         NanTensorHook as NanTensorHook,
@@ -43,6 +56,7 @@ if TYPE_CHECKING:
         StopAtStepHook as StopAtStepHook,
         SummarySaverHook as SummarySaverHook,
     )
+    from tensorbrook._src.compat.v1.looper import LooperThread as LooperThread
     from tensorbrook._src.compat.v1.meta_graph import (
         import_meta_graph as import_meta_graph,
     )
@@ -52,6 +66,8 @@ if TYPE_CHECKING:
         MonitoredSession as MonitoredSession,
         MonitoredTrainingSession as MonitoredTrainingSession,
         Scaffold as Scaffold,
+        SessionCreator as SessionCreator,
+        SingularMonitoredSession as SingularMonitoredSession,
     )
     from tensorbrook._src.compat.v1.moving_averages import (
         ExponentialMovingAverage as ExponentialMovingAverage,
@@ -70,11 +86,25 @@ if TYPE_CHECKING:
         ProximalGradientDescentOptimizer as ProximalGradientDescentOptimizer,
         RMSPropOptimizer as RMSPropOptimizer,
     )
+    from tensorbrook._src.compat.v1.producers import (
+        input_producer as input_producer,
+        limit_epochs as limit_epochs,
+        range_input_producer as range_input_producer,
+        slice_input_producer as slice_input_producer,
+        string_input_producer as string_input_producer,
+    )
+    from tensorbrook._src.compat.v1.queue_runners import (
+        QueueRunner as QueueRunner,
+        add_queue_runner as add_queue_runner,
+        start_queue_runners as start_queue_runners,
+    )
     from tensorbrook._src.compat.v1.saver import (
         Saver as Saver,
         get_checkpoint_mtimes as get_checkpoint_mtimes,
         remove_checkpoint as remove_checkpoint,
     )
+    from tensorbrook._src.compat.v1.session_manager import SessionManager as SessionManager
+    from tensorbrook._src.compat.v1.supervisor import Supervisor as Supervisor
     from tensorbrook._src.compat.v1.warm_start import (
         init_from_checkpoint as init_from_checkpoint,
         warm_start as warm_start,
@@ -85,6 +115,7 @@ if TYPE_CHECKING:
         generate_checkpoint_state_proto as generate_checkpoint_state_proto,
         update_checkpoint_state as update_checkpoint_state,
     )
+    from tensorbrook.compat.v1.train import queue_runner as queue_runner
 
     NewCheckpointReader = _reader.open_checkpoint
     SaverDef = _messages.pb.SaverDef
