@@ -43,6 +43,25 @@ if TYPE_CHECKING:
         sqrtm as sqrtm,
     )
     from tensorbrook._src.library.linalg.norms import norm as norm, normalize as normalize
+    from tensorbrook._src.library.linalg.operators.base import (
+        LinearOperator as LinearOperator,
+        LinearOperatorAdjoint as LinearOperatorAdjoint,
+        LinearOperatorComposition as LinearOperatorComposition,
+        LinearOperatorFullMatrix as LinearOperatorFullMatrix,
+        LinearOperatorInversion as LinearOperatorInversion,
+        LinearOperatorLowerTriangular as LinearOperatorLowerTriangular,
+    )
+    from tensorbrook._src.library.linalg.operators.diagonal import (
+        LinearOperatorDiag as LinearOperatorDiag,
+        LinearOperatorIdentity as LinearOperatorIdentity,
+        LinearOperatorScaledIdentity as LinearOperatorScaledIdentity,
+    )
+    from tensorbrook._src.library.linalg.operators.structured import (
+        LinearOperatorBlockDiag as LinearOperatorBlockDiag,
+        LinearOperatorKronecker as LinearOperatorKronecker,
+        LinearOperatorLowRankUpdate as LinearOperatorLowRankUpdate,
+        LinearOperatorToeplitz as LinearOperatorToeplitz,
+    )
     from tensorbrook._src.library.linalg.products import (
         adjoint as adjoint,
         cross as cross,

@@ -86,6 +86,13 @@ def protos() -> Protos:
 
 
 @supplier
+def shape_protos() -> object:
+    from tensorbrook._src.formats.protos import tensors
+
+    return tensors
+
+
+@supplier
 def spanning_function() -> type[GraphFunction]:
     from tensorbrook._src.distribute.cluster.spanning import SpanningFunction
 

@@ -38,7 +38,11 @@ assert NAMES_FILE.read_text() == tensorflow_names.render(real_tf), "the list of 
 
 @pytest.mark.parametrize(
     ("module", "name"),
-    [("tf", "tpu"), ("tf.linalg", "LinearOperator"), ("tf.raw_ops", "TPUReplicateMetadata")],
+    [
+        ("tf", "tpu"),
+        ("tf.linalg", "LinearOperatorCirculant"),
+        ("tf.raw_ops", "TPUReplicateMetadata"),
+    ],
 )
 def test_missing_name_is_called_tensorflows(module, name):
     owner = namespaces()[module]

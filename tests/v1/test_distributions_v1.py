@@ -11,7 +11,7 @@ X = np.float32([0.2, 0.3, 0.5])
 CASES = [
     ("Normal", {"loc": A, "scale": B}, np.float32([-40, 0.3, 9])),
     ("Laplace", {"loc": A, "scale": B}, X * 4),
-    ("StudentT", {"df": A, "loc": A * B, "scale": B}, X),
+    ("StudentT", {"df": A, "loc": A / 3, "scale": 1.5}, X),
     ("Uniform", {"low": -A, "high": B}, X * 4),
     ("Gamma", {"concentration": A, "rate": B}, X),
     ("Exponential", {"rate": A}, X),

@@ -21,6 +21,13 @@ class CompositeTensor:
         raise NotImplementedError
 
 
+class ValuesInGraph:
+    """What a composite tensor has of its `values` when those belong to a graph."""
+
+    op = property(lambda self: self.values.op)
+    graph = property(lambda self: self.values.graph)
+
+
 class TypeSpec:
     """Describes a set of values. Subclasses give the parts that `_serialize` lists."""
 
@@ -49,6 +56,10 @@ class TypeSpec:
     def _paired_parts(self, other: TypeSpec) -> list[tuple[Any, Any]]:
         return list(zip(self._serialize(), other._serialize(), strict=True))
 
+    def _from_parts(self, parts: list[Any]) -> TypeSpec:
+        """The inverse of one side of `_paired_parts`."""
+        return type(self)(*parts)
+
     def is_compatible_with(self, spec_or_value: Any) -> bool:
         other = spec_or_value
         if not isinstance(other, TypeSpec):
@@ -74,7 +85,7 @@ class TypeSpec:
                 elif a != b:
                     return None
                 parts.append(a)
-            result = type(self)(*parts)
+            result = self._from_parts(parts)
         return result
 
     def most_specific_compatible_type(self, other: TypeSpec) -> Any:
@@ -100,7 +111,29 @@ class TypeSpec:
         return f"{type(self).__name__}{self._serialize()!r}"
 
 
-class TensorSpec(TypeSpec):
+# The specs of users' types, by the names that SavedModels know them by.
+NAMED_SPECS: dict[str, type[TypeSpec]] = {}
+
+
+class ShapedSpec(TypeSpec):
+    """Describes values that are stacked into batches along a new first axis."""
+
+    shape: TensorShape
+    dtype: DType
+
+    def _with_shape(self, shape: TensorShape, ranks_added: int) -> TypeSpec:
+        return self._from_parts([shape, self.dtype])
+
+    def _batch(self, batch_size: int | None) -> Any:
+        return self._with_shape(TensorShape([batch_size]).concatenate(self.shape), 1)
+
+    def _unbatch(self) -> Any:
+        if self.shape.rank == 0:
+            raise ValueError("Only tensors of rank 1 or more can be sliced, but one is a scalar.")
+        return self._with_shape(self.shape[1:], -1)
+
+
+class TensorSpec(ShapedSpec):
     """The dtype and partly known shape of a tensor."""
 
     def __init__(self, shape: Any, dtype: Any = dtypes.float32, name: str | None = None) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tensorbrook._src.core import dtypes
-from tensorbrook._src.core.composite import CompositeTensor, TensorSpec, TypeSpec
+from tensorbrook._src.core.composite import CompositeTensor, TensorSpec, TypeSpec, ValuesInGraph
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.registry import ops
@@ -20,7 +20,7 @@ def _densely(function: Callable[[Any, Any], Any]) -> tuple[Any, Any]:
     return (lambda x, y: function(convert(x), y)), (lambda x, y: function(y, convert(x)))
 
 
-class IndexedSlices(CompositeTensor):
+class IndexedSlices(CompositeTensor, ValuesInGraph):
     """A tensor that is zero but for rows `indices`, which hold `values`. Repeated rows add up."""
 
     __array_priority__ = 100
@@ -33,6 +33,10 @@ class IndexedSlices(CompositeTensor):
     @property
     def dtype(self) -> DType:
         return self.values.dtype
+
+    @property
+    def name(self) -> str:
+        return self.values.name  # type: ignore[attr-defined,no-any-return]
 
     @property
     def device(self) -> str:

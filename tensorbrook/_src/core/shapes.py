@@ -9,9 +9,13 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any, TypeGuard, overload
 
+from tensorbrook._src.services import Service
+
 # None stands for an unknown extent or, in place of the tuple, an unknown rank.
 Dims = tuple[int | None, ...]
 Shape = Dims | None
+
+_shape_protos: Service[Any] = Service("shape_protos")
 
 
 def is_static(shape: Shape) -> TypeGuard[tuple[int, ...]]:
@@ -88,6 +92,8 @@ def as_dims(value: Any) -> Shape:
     try:
         extents = iter(value)
     except TypeError:
+        if hasattr(value, "unknown_rank"):  # A TensorShapeProto.
+            return _shape_protos().shape_from_proto(value)  # type: ignore[no-any-return]
         return (_extent(value),)
     return tuple(map(_extent, extents))
 
@@ -190,6 +196,9 @@ class TensorShape:
         return None if self._dims is None else len(self._dims)
 
     ndims = rank
+
+    def as_proto(self) -> Any:
+        return _shape_protos().shape_to_proto(self._dims)
 
     @property
     def dims(self) -> list[Dimension] | None:

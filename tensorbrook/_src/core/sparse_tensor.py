@@ -5,7 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from tensorbrook._src.core import dtypes, shapes
-from tensorbrook._src.core.composite import CompositeTensor, TensorSpec, TypeSpec
+from tensorbrook._src.core.composite import (
+    CompositeTensor,
+    ShapedSpec,
+    TensorSpec,
+    ValuesInGraph,
+)
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.registry import ops
@@ -13,8 +18,10 @@ from tensorbrook._src.core.shapes import Shape, TensorShape
 from tensorbrook._src.core.tensor import Tensor, dims
 from tensorbrook._src.services import Service
 
+_sessions: Service[Any] = Service("sessions")
 
-class SparseTensor(CompositeTensor):
+
+class SparseTensor(CompositeTensor, ValuesInGraph):
     """A tensor of shape `dense_shape` that is zero but for `values`, which lie at `indices`."""
 
     __array_priority__ = 100
@@ -72,6 +79,10 @@ class SparseTensor(CompositeTensor):
     def get_shape(self) -> TensorShape:
         return self.shape
 
+    def eval(self, feed_dict: Any = None, session: Any = None) -> Any:
+        """Its arrays in `session`, or else in the default session."""
+        return _sessions().run_element(self, feed_dict, session)
+
     def set_shape(self, shape: Any) -> None:
         """Adds to what is known of the shape while tracing."""
         self._dims = shapes.merge(self._dims, shapes.as_dims(shape))
@@ -110,7 +121,7 @@ class SparseTensor(CompositeTensor):
         )
 
 
-class SparseTensorSpec(TypeSpec):
+class SparseTensorSpec(ShapedSpec):
     """The dtype and partly known dense shape of a SparseTensor."""
 
     def __init__(self, shape: Any = None, dtype: Any = dtypes.float32) -> None:

@@ -12,7 +12,6 @@ from tensorbrook._src.core import errors, nest
 from tensorbrook._src.core.composite import NoneTensorSpec, TensorSpec
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Array
-from tensorbrook._src.core.shapes import TensorShape
 from tensorbrook._src.core.sparse_tensor import SparseTensorSpec
 from tensorbrook._src.data import blocks, elements
 from tensorbrook._src.data.blocks import Block, Element
@@ -47,16 +46,11 @@ class Layout:
         self.spec = spec
         self.width = len(elements.component_specs(spec))
 
-    def _with_shape(self, shape: TensorShape, ranks_added: int) -> Any:
-        return type(self.spec)(shape, self.spec.dtype)
-
     def batched_spec(self, size: int | None) -> Any:
-        return self._with_shape(TensorShape([size]).concatenate(self.spec.shape), 1)
+        return self.spec._batch(size)
 
     def unbatched_spec(self) -> Any:
-        if self.spec.shape.rank == 0:
-            raise ValueError("Only tensors of rank 1 or more can be sliced, but one is a scalar.")
-        return self._with_shape(self.spec.shape[1:], -1)
+        return self.spec._unbatch()
 
     def batch(self, block: Block) -> Element:
         """The components of the batch, from this leaf's columns."""
@@ -110,13 +104,6 @@ class _Sparse(Layout):
 class _Ragged(Layout):
     """The components are the flat values, and then the splits from the outermost inwards."""
 
-    def _with_shape(self, shape: TensorShape, ranks_added: int) -> Any:
-        spec = self.spec
-        rank = spec.ragged_rank + ranks_added
-        if rank < 0:
-            return TensorSpec(shape, spec.dtype)
-        return RaggedTensorSpec(shape, spec.dtype, rank, spec.row_splits_dtype)
-
     def batch(self, block: Block) -> Element:
         values, *levels = map(blocks.values_of, block)
         dtype = self.spec.row_splits_dtype.numpy
@@ -135,6 +122,16 @@ class _Ragged(Layout):
             columns.append([splits[start : stop + 1] - splits[start] for start, stop in pairs])
             bounds = splits[bounds]
         return [[values[a:b] for a, b in itertools.pairwise(bounds.tolist())], *columns]
+
+
+class _Fields(Layout):
+    """An extension type, whose tensors are batched each in its own way."""
+
+    def batch(self, block: Block) -> Element:
+        return batch(layouts_of(self.spec._component_specs), block)
+
+    def unbatch(self, components: Element) -> Block:
+        return unbatch(layouts_of(self.spec._component_specs), components)
 
 
 class Padded(Layout):
@@ -194,13 +191,16 @@ _BY_SPEC: dict[type, type[Layout]] = {
 }
 
 
+def _layout_of(leaf: Any) -> Layout:
+    dtype: DType | None = getattr(leaf, "dtype", None)
+    kind = _BY_SPEC.get(type(leaf), _Fields if hasattr(leaf, "_batch") else None)
+    if kind is None or (dtype is not None and dtype.is_opaque):
+        raise TypeError(f"Elements that hold a {leaf!r} cannot be batched or sliced.")
+    return kind(leaf)
+
+
 def layouts_of(spec: Any) -> list[Layout]:
-    leaves = nest.flatten(spec)
-    for leaf in leaves:
-        dtype: DType | None = getattr(leaf, "dtype", None)
-        if type(leaf) not in _BY_SPEC or (dtype is not None and dtype.is_opaque):
-            raise TypeError(f"Elements that hold a {leaf!r} cannot be batched or sliced.")
-    return [_BY_SPEC[type(leaf)](leaf) for leaf in leaves]
+    return list(map(_layout_of, nest.flatten(spec)))
 
 
 def batched_spec(spec: Any, size: int | None) -> Any:

@@ -149,7 +149,7 @@ def _batched(rows: list[Array], shape: Any, dtype: DType) -> Array:
     ]
     batch = np.full((len(rows), *longest), b"" if dtype is dtypes.string else 0, dtype.numpy)
     for position, row in enumerate(rows):
-        batch[(position, *map(slice, row.shape))] = row
+        batch[position, ...][tuple(map(slice, row.shape))] = row
     return batch
 
 

@@ -39,7 +39,7 @@ def from_tensor_slices(tensors: Any) -> Recipe:
     element = elements.normalized(tensors)
     spec = elements.spec_of(element)
     sliced = layouts.unbatched_spec(spec)
-    lengths = {leaf.shape[0] for leaf in nest.flatten(element) if leaf is not None} - {None}
+    lengths = {leaf.shape[0] for leaf in nest.flatten(element) if hasattr(leaf, "shape")} - {None}
     if len(lengths) > 1:
         raise ValueError(
             f"Dimensions {min(lengths)} and {max(lengths)} are not compatible: all components "

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tensorbrook._src.core import shapes
-from tensorbrook._src.core.composite import NoneTensorSpec, TensorSpec, TypeSpec
+from tensorbrook._src.core.composite import NAMED_SPECS, NoneTensorSpec, TensorSpec, TypeSpec
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.indexed_slices import IndexedSlicesSpec
 from tensorbrook._src.core.nest import flatten
@@ -106,6 +106,8 @@ def _write_type_spec(spec: TypeSpec, proto: Any, alias_ids: Iterator[int]) -> No
     kind = next((name for name, each in _spec_classes().items() if type(spec) is each), None)
     if isinstance(spec, NoneTensorSpec):
         kind, proto.type_spec_class_name = "REGISTERED_TYPE_SPEC", _NONE_SPEC_NAME
+    if name := getattr(spec, "_saved_name", None):
+        kind, proto.type_spec_class_name = "EXTENSION_TYPE_SPEC", name
     if kind is None:
         raise NotEncodableError(f"A SavedModel cannot hold a {type(spec).__name__}.")
     proto.type_spec_class = kind
@@ -156,6 +158,8 @@ def decode(proto: Any) -> Any:
 def decode_type_spec(proto: Any) -> TypeSpec:
     if proto.type_spec_class_name == _NONE_SPEC_NAME:
         return NoneTensorSpec()
+    if named := NAMED_SPECS.get(proto.type_spec_class_name):
+        return named._deserialize(decode(proto.type_state))
     kind = proto.DESCRIPTOR.enum_types_by_name["TypeSpecClass"].values_by_number.get(
         proto.type_spec_class
     )

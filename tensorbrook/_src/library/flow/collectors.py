@@ -125,8 +125,30 @@ class _Sparse:
         return SparseTensor(indices, values, shape)
 
 
+class _Fields:
+    """Keeps each tensor of an extension type in its own way."""
+
+    def __init__(self, spec: Any, count: Any, infer_shape: bool) -> None:
+        self._spec, self._count = spec, count
+        self._parts = [collector_for(each, count, infer_shape) for each in spec._component_specs]
+
+    def start(self) -> list[Any]:
+        return [part.start() for part in self._parts]
+
+    def write(self, state: list[Any], index: Tensor, row: Any) -> list[Any]:
+        triples = zip(self._parts, state, self._spec._to_components(row), strict=True)
+        return [part.write(own, index, value) for part, own, value in triples]
+
+    def stack(self, state: list[Any]) -> Any:
+        stacked = [part.stack(own) for part, own in zip(self._parts, state, strict=True)]
+        size = self._count if isinstance(self._count, int) else None
+        return self._spec._batch(size)._from_components(stacked)
+
+
 def row_spec(value: Any) -> TypeSpec:
     """The signature of a function that returns rows like those of `value`, of any extents."""
+    if hasattr(value, "__batch_encoder__"):
+        return value._type_spec._unbatch()  # type: ignore[no-any-return]
     if isinstance(value, RaggedTensor):
         return RaggedTensorSpec(None, value.dtype, value.ragged_rank - 1, value.row_splits.dtype)
     return (SparseTensorSpec if isinstance(value, SparseTensor) else TensorSpec)(None, value.dtype)
@@ -139,4 +161,6 @@ def collector_for(spec: TypeSpec, count: Any, infer_shape: bool) -> Collector:
         return _Ragged(spec, count)
     if isinstance(spec, SparseTensorSpec):
         return _Sparse(spec, count)
+    if hasattr(spec, "_batch"):
+        return _Fields(spec, count, infer_shape)
     raise TypeError(f"Rows of {spec} cannot be stacked.")

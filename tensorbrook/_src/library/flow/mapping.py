@@ -20,12 +20,27 @@ def _as_tensor(leaf: Any) -> Any:
     return leaf if isinstance(leaf, CompositeTensor) and not is_tensor_like(leaf) else convert(leaf)
 
 
+class _RowsOfFields:
+    """The rows of a batchable extension type."""
+
+    def __init__(self, value: Any) -> None:
+        self._spec = row_spec(value)
+        self._fields = _Elements(value._type_spec._to_components(value))
+        self.count = self._fields.count
+
+    def __getitem__(self, index: Tensor) -> Any:
+        return self._spec._from_components(self._fields[index])
+
+
 class _Elements:
     """A structure of tensors that have the same number of rows."""
 
     def __init__(self, elems: Any) -> None:
         self.structure = nest.map_structure(_as_tensor, elems)
-        self._rows = [Rows(leaf) for leaf in nest.flatten(self.structure)]
+        self._rows: list[Any] = [
+            _RowsOfFields(leaf) if hasattr(leaf, "__batch_encoder__") else Rows(leaf)
+            for leaf in nest.flatten(self.structure)
+        ]
         if not self._rows:
             raise ValueError("`elems` must hold at least one tensor.")
         known = {rows.count for rows in self._rows if isinstance(rows.count, int)}

@@ -8,22 +8,20 @@ from typing import Any
 from tensorbrook._src.core import dtypes
 from tensorbrook._src.core.composite import TensorSpec
 from tensorbrook._src.core.registry import ops
-from tensorbrook._src.library import clipping, creation
+from tensorbrook._src.library import creation
 from tensorbrook._src.library.arrays import indexing, joining as dense_joining, ordering, shaping
-from tensorbrook._src.library.debugging import assertions, structure
+from tensorbrook._src.library.debugging import structure
+from tensorbrook._src.library.elementwise_functions import BINARY, COMPARING_ASSERTIONS, UNARY
 from tensorbrook._src.library.flow.mapping import map_fn
-from tensorbrook._src.library.image import augmentation, colors, geometry
+from tensorbrook._src.library.image import geometry
 from tensorbrook._src.library.linalg import products as dense_products
 from tensorbrook._src.library.math import (
-    bitwise,
-    casting,
     counting,
     elementwise,
     reductions as dense_reductions,
     segments,
-    special,
 )
-from tensorbrook._src.library.nn import activations, dropout, embeddings, losses, normalization
+from tensorbrook._src.library.nn import activations, dropout, embeddings, normalization
 from tensorbrook._src.library.overriding import Function, override_on_values, override_with
 from tensorbrook._src.library.ragged import (
     broadcasting,
@@ -39,42 +37,6 @@ from tensorbrook._src.library.ragged.tensor import RaggedTensor, is_ragged, part
 from tensorbrook._src.library.sparse.counting import dense_bincount
 from tensorbrook._src.library.strings import elementwise as strings, joining as string_joining
 from tensorbrook._src.library.vectors import known_integer, positive_axis
-
-# By module, the functions that treat each element of their first argument on its own.
-_UNARY = {
-    activations: "elu gelu leaky_relu relu relu6 selu silu softplus softsign",
-    assertions: "check_numerics",
-    augmentation: "random_brightness stateless_random_brightness",
-    bitwise: "invert",
-    casting: "cast saturate_cast",
-    clipping: "clip_by_value",
-    colors: "adjust_brightness adjust_gamma convert_image_dtype",
-    creation: "ones_like zeros_like",
-    elementwise: """abs acos acosh angle asin asinh atan atanh ceil conj cos cosh erf erfc exp expm1
-        floor imag is_finite is_inf is_nan log log1p log_sigmoid logical_not negative real
-        reciprocal reciprocal_no_nan rint round rsqrt sigmoid sign sin sinh sqrt square tan tanh""",
-    shaping: "bitcast",
-    special: """bessel_i0 bessel_i0e bessel_i1 bessel_i1e bessel_j0 bessel_j1 bessel_k0 bessel_k0e
-        bessel_k1 bessel_k1e bessel_y0 bessel_y1 dawsn digamma erfcinv erfinv expint fresnel_cos
-        fresnel_sin lgamma ndtri spence""",
-    strings: """as_string length lower regex_full_match regex_replace strip substr to_hash_bucket
-        to_hash_bucket_fast to_hash_bucket_strong to_number unicode_script unicode_transcode
-        upper""",
-}
-# Those that broadcast their first two arguments against each other.
-_BINARY = {
-    bitwise: "bitwise_and bitwise_or bitwise_xor left_shift right_shift",
-    elementwise: """add atan2 complex divide divide_no_nan equal floordiv floormod greater
-        greater_equal less less_equal logical_and logical_or logical_xor maximum minimum multiply
-        multiply_no_nan nextafter not_equal pow realdiv scalar_mul squared_difference subtract
-        truediv truncatediv truncatemod xdivy xlog1py xlogy""",
-    losses: "sigmoid_cross_entropy_with_logits",
-    special: "zeta",
-}
-
-
-_COMPARING_ASSERTIONS = """assert_equal assert_greater assert_greater_equal assert_less
-    assert_less_equal assert_near assert_none_equal"""
 
 
 def _check(assertion: Function, *operands: Any) -> None:
@@ -219,18 +181,18 @@ _GIVEN_A_RAGGED_SHAPE: dict[Any, Function] = {
 
 
 def _register() -> None:
-    for count, table in [(1, _UNARY), (2, _BINARY)]:
-        for module, names in table.items():
-            for name in names.split():
-                public = getattr(module, name)
-                override_on_values(public, RaggedTensor, broadcasting.elementwise, count)
-    for name in _COMPARING_ASSERTIONS.split():
-        override_on_values(getattr(assertions, name), RaggedTensor, _check, 2)
+    for functions, apply, count in [
+        (UNARY, broadcasting.elementwise, 1),
+        (BINARY, broadcasting.elementwise, 2),
+        (COMPARING_ASSERTIONS, _check, 2),
+    ]:
+        for public in functions:
+            override_on_values(public, RaggedTensor, apply, count)
     override_on_values(
         structure.assert_type, RaggedTensor, lambda assertion, x: assertion(x.flat_values)
     )
-    for kind, functions in [(RaggedTensor, _SPECIAL), (DynamicRaggedShape, _GIVEN_A_RAGGED_SHAPE)]:
-        for public, function in functions.items():
+    for kind, table in [(RaggedTensor, _SPECIAL), (DynamicRaggedShape, _GIVEN_A_RAGGED_SHAPE)]:
+        for public, function in table.items():
             override_with(public, kind, function)
 
 

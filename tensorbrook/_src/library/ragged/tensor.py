@@ -11,7 +11,7 @@ from typing import Any, NoReturn, Protocol
 import numpy as np
 
 from tensorbrook._src.core import dtypes, errors
-from tensorbrook._src.core.composite import CompositeTensor, TensorSpec, TypeSpec
+from tensorbrook._src.core.composite import CompositeTensor, ShapedSpec, TensorSpec, TypeSpec
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.registry import ops
@@ -468,7 +468,7 @@ def partitioned(values: Any, *partitions: RowPartition) -> Any:
     return values
 
 
-class RaggedTensorSpec(TypeSpec):
+class RaggedTensorSpec(ShapedSpec):
     """Describes a RaggedTensor. With a ragged rank of 0, it describes a dense tensor."""
 
     def __init__(
@@ -505,6 +505,12 @@ class RaggedTensorSpec(TypeSpec):
     def _serialize(self) -> tuple[Any, ...]:
         parts = self.shape, self.dtype, self.ragged_rank, self.row_splits_dtype
         return parts if self.flat_values_spec is None else (*parts, self.flat_values_spec)
+
+    def _with_shape(self, shape: TensorShape, ranks_added: int) -> TypeSpec:
+        rank = self.ragged_rank + ranks_added
+        if rank < 0:
+            return TensorSpec(shape, self.dtype)
+        return RaggedTensorSpec(shape, self.dtype, rank, self.row_splits_dtype)
 
     def _paired_parts(self, other: TypeSpec) -> list[tuple[Any, Any]]:
         return list(zip(self._serialize(), other._serialize(), strict=False))

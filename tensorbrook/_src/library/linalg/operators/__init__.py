@@ -1,0 +1,1 @@
+"""Linear operators: matrices that act through their structure."""
