@@ -281,6 +281,29 @@ def test_no_worker_at_all_is_an_error_and_a_new_one_is_taken_on(cluster, monkeyp
         assert coordinator.schedule(tf.function(worker_index)).fetch() == 1
 
 
+NOT_JOINED = """
+import sys, time
+import tensorbrook as tf
+sys.stderr = sys.stdout
+resolver = tf.distribute.cluster_resolver.TFConfigClusterResolver()
+strategy = tf.distribute.ParameterServerStrategy(resolver)
+coordinator = tf.distribute.coordinator.ClusterCoordinator(strategy)
+if sys.argv[1] == "InvalidArgumentError":
+    coordinator.schedule(tf.function(tf.gather), ([1.0], tf.constant(7)))._future.exception()
+else:
+    coordinator.schedule(tf.function(lambda: 0)).get()  # Now the worker is connected.
+    coordinator.schedule(tf.function(lambda: tf.numpy_function(time.sleep, [9], [])))
+"""
+
+
+@pytest.mark.parametrize("reported", ["InvalidArgumentError", "1 scheduled step(s) unfinished"])
+def test_a_program_that_never_joins_is_told_what_it_missed(reported):
+    with Cluster(worker=1, ps=1) as own:
+        program = own.start().launch("chief", 0, NOT_JOINED, (reported,))
+        output = program.communicate()[0]
+    assert "RuntimeWarning" in output and reported in output
+
+
 PREEMPTED = """
 import sys
 import tensorbrook as tf

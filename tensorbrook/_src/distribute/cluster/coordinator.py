@@ -6,12 +6,15 @@ run it, and puts it back if the worker is lost.
 
 from __future__ import annotations
 
+import atexit
 import collections
 import concurrent.futures
 import contextlib
 import logging
+import os
 import threading
 import time
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -131,6 +134,12 @@ class ClusterCoordinator:
         self._served: set[int] = set()
         self._last_progress = 0.0
         preemption.before_saving.add(self)
+        atexit.register(self._warn_if_busy, os.getpid())
+
+    def _warn_if_busy(self, process: int) -> None:
+        if os.getpid() == process and (count := len(self._queue) + self._running):
+            message = f"The program ended with {count} scheduled step(s) unfinished. Call `join`."
+            warnings.warn(message, RuntimeWarning, stacklevel=1)
 
     @property
     def strategy(self) -> ParameterServerStrategy:
