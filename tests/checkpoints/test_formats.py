@@ -222,7 +222,7 @@ def table_of(block, compression):
     blocks.append(sorted_table._encode_block(index, 1) + b"\0")
     places = encode_varints([0, 0, len(block) + 5, len(blocks[1]) - 1])
     body = b"".join(each + masked_crc32c(each).to_bytes(4, "little") for each in blocks)
-    return sorted_table.Table(io.BytesIO(body + places.ljust(40, b"\0") + sorted_table._MAGIC), "t")
+    return sorted_table.Table(io.BytesIO(body + places.ljust(40, b"\0") + sorted_table.MAGIC), "t")
 
 
 def test_snappy_blocks_are_read_within_a_limit():

@@ -3,9 +3,9 @@ import re
 import pytest
 
 from tensorbrook._src.core import settings
+from tools.snapshot import settings_in_code
 
 NAME = "TENSORBROOK_MMAP"
-OURS = r"\bTENSORBROOK_[A-Z][A-Z_]*"
 READ_BY_NAME = r"""(?:environ(?:\.get\(|\[)|getenv\()"([A-Z_]+)\""""
 
 
@@ -13,7 +13,7 @@ def test_the_page_lists_every_variable_and_no_other_of_ours(pytestconfig):
     root = pytestconfig.rootpath
     source = "".join(path.read_text("utf-8") for path in root.glob("tensorbrook/**/*.py"))
     rows = "".join(re.findall(r"^\| .*?\|", (root / "docs/settings.md").read_text("utf-8"), re.M))
-    assert set(re.findall(OURS, rows)) == set(re.findall(OURS, source))
+    assert set(re.findall(r"TENSORBROOK_\w+", rows)) == settings_in_code()
     assert set(re.findall(READ_BY_NAME, source)) <= set(re.findall(r"`(\w+)`", rows))
 
 

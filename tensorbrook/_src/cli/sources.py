@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tensorbrook._src.formats import filesystems, gfile
-from tensorbrook._src.formats.checkpoints import reader
+from tensorbrook._src.formats.checkpoints import reader, sorted_table
 from tensorbrook._src.formats.protos import parsing
 from tensorbrook._src.formats.protos.messages import pb
 from tensorbrook._src.saving.checkpoints.state_file import latest_checkpoint
@@ -22,7 +22,6 @@ PLACEHOLDERS = ("Placeholder", "PlaceholderV2")
 # Files that stand for the folder that they are in.
 _MAIN_FILES = ("saved_model.pb", "saved_model.pbtxt", "checkpoint")
 _BUNDLE_SUFFIX = re.compile(r"\.(index|data-\d+-of-\d+)$")
-_TABLE_MAGIC = bytes.fromhex("57fb808b247547db")  # The end of a V1 checkpoint.
 
 
 class Source(NamedTuple):
@@ -89,9 +88,10 @@ def _in_folder(folder: str) -> Source:
 
 
 def _is_table(path: str) -> bool:
+    """Whether a file ends as a V1 checkpoint does."""
     with filesystems.translated_errors(path), filesystems.open_file(path) as file:
-        file.seek(max(gfile.stat(path).length - len(_TABLE_MAGIC), 0))
-        return file.read() == _TABLE_MAGIC
+        file.seek(max(gfile.stat(path).length - len(sorted_table.MAGIC), 0))
+        return file.read() == sorted_table.MAGIC
 
 
 def recognise(path: str) -> Source:

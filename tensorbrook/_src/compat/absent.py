@@ -10,10 +10,8 @@ def absent_class(name: str, advice: str = "") -> StandIn:
     return stand_in(name, message.strip())
 
 
-_USE_DEFAULT_STRATEGY = "tf.distribute.get_strategy() gives the default strategy."
-TPUStrategy = absent_class("tf.distribute.TPUStrategy", _USE_DEFAULT_STRATEGY)
-CentralStorageStrategy = absent_class(
-    "tf.distribute.experimental.CentralStorageStrategy", _USE_DEFAULT_STRATEGY
+TPUStrategy = absent_class(
+    "tf.distribute.TPUStrategy", "tf.distribute.get_strategy() gives the default strategy."
 )
 dtensor = absent_class("tf.experimental.dtensor")
 for _name in "DTensorDataset", "DVariable":

@@ -31,5 +31,5 @@ if TYPE_CHECKING:
     )
 
 __getattr__, __dir__ = lazy_exports(
-    __name__, unlisted={"tensorbrook._src.compat.absent": ("CentralStorageStrategy", "TPUStrategy")}
+    __name__, unlisted={"tensorbrook._src.compat.absent": ("TPUStrategy",)}
 )

@@ -19,7 +19,7 @@ from tensorbrook._src.formats.varints import decode_varints, encode_varints
 
 Item = tuple[bytes, bytes]
 
-_MAGIC = struct.pack("<Q", 0xDB4775248B80FB57)
+MAGIC = struct.pack("<Q", 0xDB4775248B80FB57)
 _FOOTER_SIZE = 48
 _TRAILER = struct.Struct("<BI")  # After each block: how it is compressed, and its checksum.
 _PLAIN, _SNAPPY = 0, 1
@@ -56,7 +56,7 @@ class Table:
         self._size = file.seek(0, os.SEEK_END)
         file.seek(max(0, self._size - _FOOTER_SIZE))
         footer = file.read(_FOOTER_SIZE)
-        if len(footer) < _FOOTER_SIZE or not footer.endswith(_MAGIC):
+        if len(footer) < _FOOTER_SIZE or not footer.endswith(MAGIC):
             raise damaged(name, "it does not end as a checkpoint does, and may not be one")
         try:
             (_, _, offset, size), _ = decode_varints(footer, 0, 4)
@@ -149,4 +149,4 @@ def write_table(file: IO[bytes], items: Iterable[Item]) -> None:
 
     index = [(block[-1][0], write_block(block, _RESTART_INTERVAL)) for block in _in_blocks(items)]
     places = write_block([]) + write_block(index)
-    file.write(places.ljust(_FOOTER_SIZE - len(_MAGIC), b"\0") + _MAGIC)
+    file.write(places.ljust(_FOOTER_SIZE - len(MAGIC), b"\0") + MAGIC)
