@@ -19,6 +19,8 @@ if TYPE_CHECKING:
         dtypes as dtypes,
         errors as errors,
         experimental as experimental,
+        feature_column as feature_column,
+        graph_util as graph_util,
         image as image,
         io as io,
         linalg as linalg,

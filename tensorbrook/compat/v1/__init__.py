@@ -87,7 +87,6 @@ if TYPE_CHECKING:
         case as case,
         colocate_with as colocate_with,
         cond as cond,
-        device as device,
         gradients as gradients,
         hessians as hessians,
         py_func as py_func,
@@ -96,6 +95,7 @@ if TYPE_CHECKING:
     )
     from tensorbrook._src.compat.v1.debugging import (
         Print as Print,
+        add_check_numerics_ops as add_check_numerics_ops,
         assert_equal as assert_equal,
         assert_greater as assert_greater,
         assert_greater_equal as assert_greater_equal,
@@ -112,6 +112,7 @@ if TYPE_CHECKING:
         assert_rank_in as assert_rank_in,
         assert_scalar as assert_scalar,
     )
+    from tensorbrook._src.compat.v1.device_functions import device as device
     from tensorbrook._src.compat.v1.image import extract_image_patches as extract_image_patches
     from tensorbrook._src.compat.v1.parsing import (
         decode_csv as decode_csv,
@@ -216,6 +217,7 @@ if TYPE_CHECKING:
         name_scope as name_scope,
         no_regularizer as no_regularizer,
         op_scope as op_scope,
+        variable_op_scope as variable_op_scope,
         variable_scope as variable_scope,
     )
     from tensorbrook._src.core.shapes import Dimension as Dimension
@@ -234,6 +236,7 @@ if TYPE_CHECKING:
         debugging as debugging,
         distributions as distributions,
         dtypes as dtypes,
+        feature_column as feature_column,
         gfile as gfile,
         graph_util as graph_util,
         image as image,
@@ -247,6 +250,7 @@ if TYPE_CHECKING:
         math as math,
         metrics as metrics,
         nn as nn,
+        profiler as profiler,
         python_io as python_io,
         ragged as ragged,
         random as random,
@@ -440,7 +444,7 @@ if TYPE_CHECKING:
     zeros_initializer = _initializers.Zeros
     zeta = v2.math.zeta
     del autodiff, eig, eigvals
-    del get_current_name_scope, inside_function, profiler, replace_tensorflow
+    del get_current_name_scope, inside_function, replace_tensorflow
 
 __getattr__, __dir__ = lazy_exports(
     __name__, unlisted={"tensorbrook._src.compat.keras.namespace": ("keras",)}

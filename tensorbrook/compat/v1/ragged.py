@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     import tensorbrook._src.compat.v1.structured as _structured
     from tensorbrook._src.compat.session_values import RaggedTensorValue as RaggedTensorValue
 
+    constant_value = _structured.ragged_constant_value
     placeholder = _structured.ragged_placeholder
 
 __getattr__, __dir__ = lazy_exports(__name__)

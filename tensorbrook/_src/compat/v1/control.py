@@ -18,9 +18,6 @@ from tensorbrook._src.library.flow import branches, loops, scopes
 
 _SEQUENCES = list, builtins.tuple
 
-device = respelled(
-    placement.device, "device_name_or_function", device_name_or_function="device_name"
-)
 py_func = respelled(python_functions.numpy_function, "func, inp, Tout, stateful=True, name=None")
 tuple = respelled(scopes.tuple, "tensors, name=None, control_inputs=None")
 hessians = respelled(

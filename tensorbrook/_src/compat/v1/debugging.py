@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from tensorbrook._src.compat.v1.graph_building import require_graph
 from tensorbrook._src.compat.v1.respelling import respelled
 from tensorbrook._src.core import dtypes
 from tensorbrook._src.core.api import api
@@ -39,6 +40,17 @@ def Print(
         printed = branches.cond(is_early, lambda: scopes.group(show()), scopes.no_op)
     with scopes.control_dependencies([printed]):
         return ops.Identity(input_)
+
+
+def add_check_numerics_ops() -> Any:
+    """An operation that fails at the first NaN or infinity in the graph as it is so far."""
+    checks: list[Tensor] = []
+    for node in list(require_graph("add_check_numerics_ops").nodes):
+        for output in node.outputs:
+            if output.dtype.is_floating:
+                with scopes.control_dependencies(checks[-1:]):
+                    checks.append(ops.CheckNumerics(output, message=output.name))
+    return scopes.group(checks)
 
 
 def _assertion(target: Callable[..., Any], operands: str) -> Callable[..., Any]:

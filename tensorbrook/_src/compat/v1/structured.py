@@ -7,14 +7,16 @@ from collections.abc import Callable
 from typing import Any
 
 from tensorbrook._src.compat.graph_mode import placeholder
+from tensorbrook._src.compat.session_values import RaggedTensorValue
 from tensorbrook._src.compat.v1.respelling import either, respelled
-from tensorbrook._src.core import dtypes
+from tensorbrook._src.core import context, dtypes
 from tensorbrook._src.core.api import api
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import TensorShape
 from tensorbrook._src.core.sparse_tensor import SparseTensor
 from tensorbrook._src.core.tensor import rank_of
+from tensorbrook._src.library.ragged import creation
 from tensorbrook._src.library.ragged.tensor import RaggedTensor
 from tensorbrook._src.library.sparse import arithmetic, layout
 from tensorbrook._src.library.strings import elementwise, sequences
@@ -147,6 +149,22 @@ def sparse_merge(
     """Puts each value at its id along the last axis; with lists of ids, along as many axes."""
     ids = [sp_ids] if isinstance(sp_ids, SparseTensor) else list(sp_ids)
     return layout.merge(ids, sp_values, vocab_size, already_sorted)
+
+
+def ragged_constant_value(
+    pylist: Any,
+    dtype: Any = None,
+    ragged_rank: int | None = None,
+    inner_shape: Any = None,
+    row_splits_dtype: Any = "int64",
+) -> Any:
+    """The arrays of `tf.ragged.constant`, to feed to a session."""
+    with context.scoped(handler=None):
+        tensor = creation.constant(pylist, dtype, ragged_rank, inner_shape, None, row_splits_dtype)
+        if not isinstance(tensor, RaggedTensor):
+            return tensor.numpy()
+        splits = [each.numpy() for each in reversed(tensor.nested_row_splits)]
+        return functools.reduce(RaggedTensorValue, splits, tensor.flat_values.numpy())
 
 
 @api

@@ -305,6 +305,24 @@ class name_scope(name_scopes.name_scope):
         super().__init__((default_name or "") if name is None else name)
 
 
+def variable_op_scope(
+    values: Any,
+    name_or_scope: Any,
+    default_name: str | None = None,
+    initializer: Any = None,
+    regularizer: Any = None,
+    caching_device: Any = None,
+    partitioner: Any = None,
+    custom_getter: Any = None,
+    reuse: Any = None,
+    dtype: Any = None,
+    use_resource: bool | None = None,
+    constraint: Any = None,
+) -> variable_scope:
+    """An older spelling of `variable_scope`."""
+    return variable_scope(**locals())
+
+
 def op_scope(values: Any, name: str | None, default_name: str | None = None) -> name_scope:
     """An older spelling of `name_scope`."""
     return name_scope(name, default_name, values)

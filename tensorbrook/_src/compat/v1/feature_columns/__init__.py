@@ -1,0 +1,1 @@
+"""Feature columns, which say how raw features become the inputs of a model."""

@@ -1,0 +1,67 @@
+"""What TensorFlow 1 programs do with a graph besides training it."""
+
+import numpy as np
+import pytest
+
+import tensorbrook
+
+
+@pytest.fixture
+def both(real_tf):
+    return tensorbrook.compat.v1, real_tf.compat.v1
+
+
+@pytest.mark.parametrize("view", ["scope", "op"])
+def test_counts_of_parameters_and_arithmetic(agree, view):
+    def program(tf, session):
+        x = tf.placeholder(tf.float32, [2, 4, 4, 3])
+        x = tf.nn.conv2d(
+            x, tf.get_variable("k", [3, 3, 3, 5], initializer=tf.ones_initializer()), 1, "SAME"
+        )
+        x = tf.nn.max_pool(tf.nn.bias_add(x, tf.Variable(np.ones(5, "float32"))), 2, 2, "SAME")
+        tf.reduce_sum(tf.nn.softmax(tf.reduce_mean(x, [1, 2]) @ tf.ones([5, 7])) ** 2)
+        builder = tf.profiler.ProfileOptionBuilder
+        flops, parameters = (
+            tf.profiler.profile(
+                session.graph, None, None, cmd, builder(x).with_empty_output().build()
+            )
+            for cmd, x in [
+                (view, builder.float_operation()),
+                ("scope", builder.trainable_variables_parameter()),
+            ]
+        )
+        return flops.total_float_ops, parameters.total_parameters
+
+    agree(program)
+
+
+def test_device_functions(agree):
+    def program(tf, session):
+        with tf.device(lambda op: "/device:CPU:0" if op.type == "Const" else "/device:GPU:1"):
+            x = tf.constant(1.0)
+            y = tf.exp(x)
+        return x.device, y.device
+
+    agree(program)
+
+
+def test_checking_all_numbers(both):
+    for tf in both:
+        with tf.Graph().as_default(), tf.Session() as session:
+            x = tf.placeholder(tf.float32, [])
+            tf.log(x, name="culprit") * 2
+            check = tf.add_check_numerics_ops()
+            session.run(check, {x: 1})
+            with pytest.raises(tf.errors.InvalidArgumentError, match="culprit:0"):
+                session.run(check, {x: -1})
+
+
+def test_composite_values_and_shape_protos(agree):
+    def program(tf, session):
+        rows = tf.ragged.placeholder(tf.int32, 1, [])
+        feeds = {rows: tf.ragged.constant_value([[1], [2, 3]])}
+        sparse, slices = rows.to_sparse(), tf.IndexedSlices(rows.values, rows.values)
+        shape = tf.TensorShape(tf.TensorShape([2, None]).as_proto())
+        return sparse.eval(feeds), slices.op is rows.values.op, str(shape)
+
+    agree(program)
