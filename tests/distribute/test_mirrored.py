@@ -297,7 +297,7 @@ def central_storage_aggregates_writes(tf, s, run):
     results = []
     for each in central(tf), central(tf, 1), tf.distribute.experimental.CentralStorageStrategy():
         for aggregation in "SUM", "MEAN", "ONLY_FIRST_REPLICA":
-            v = variable(tf, each, 1.0, aggregation, "ON_READ")
+            v = variable(tf, each, 1.0, aggregation)
             run(lambda v=v, each=each: each.run(lambda: v.assign_add(number(tf))))
             v.assign_add(10.0)
             results += v + 0, int(v.device[-1]), each.extended.variable_created_in_scope(v)
@@ -421,6 +421,15 @@ def test_misuse_is_refused_as_in_tensorflow(name, theirs):
     with pytest.raises(theirs(name)):
         REFUSED[name](tensorbrook, mirrored(tensorbrook))
     assert not tensorbrook.distribute.has_strategy()
+
+
+def test_central_storage_counts_a_metric_once():
+    """TensorFlow shares this variable too, and so gets 9."""
+    tf, s = tensorbrook, central(tensorbrook)
+    total = variable(tf, s, 0.0, "SUM", "ON_READ")
+    for _ in range(2):
+        s.run(lambda: total.assign(total + number(tf)))
+    assert total.numpy() == 6
 
 
 def test_an_error_in_one_replica_unwinds_the_others():

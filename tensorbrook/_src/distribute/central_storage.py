@@ -13,7 +13,8 @@ from tensorbrook._src.distribute.mirrored import MirroredExtended, gpus_or
 from tensorbrook._src.distribute.reductions import ReductionToOneDevice
 from tensorbrook._src.distribute.strategy import AnyFunction, Keywords, Strategy
 from tensorbrook._src.distribute.values import select
-from tensorbrook._src.distribute.variables import AggregatingVariable
+from tensorbrook._src.distribute.variables import AggregatingVariable, SyncOnReadVariable
+from tensorbrook._src.state.creation import VariableSynchronization
 
 
 class CentralStorageExtended(MirroredExtended):
@@ -28,6 +29,9 @@ class CentralStorageExtended(MirroredExtended):
         return (self._storage,)
 
     def _create_distributed(self, next_creator: AnyFunction, given: Keywords) -> Any:
+        # Keras's metrics do `v.assign(v + x)`, whose sum would count a shared v for each replica.
+        if given["synchronization"] is VariableSynchronization.ON_READ and len(self._devices) > 1:
+            return super()._create_distributed(next_creator, given)
         stored = self._create_copy(self._storage, next_creator, given)
         if len(self._devices) > 1:
             return AggregatingVariable(self._strategy, [stored] * len(self._devices))
@@ -35,6 +39,8 @@ class CentralStorageExtended(MirroredExtended):
         return stored
 
     def _update(self, var: Any, fn: AnyFunction, args: Sequence[Any], kwargs: Keywords) -> Any:
+        if isinstance(var, SyncOnReadVariable):
+            return super()._update(var, fn, args, kwargs)
         context.variable_accessed(var)
         stored = var.values[0] if isinstance(var, AggregatingVariable) else var
         with modes.entered(self._strategy, None, 0), computing_on(self._storage):

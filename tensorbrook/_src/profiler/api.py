@@ -50,7 +50,6 @@ def start(logdir: Any, options: ProfilerOptions | None = None) -> None:
     if not isinstance(logdir, str | bytes | os.PathLike):
         raise errors.invalid_argument(f"logdir must be a path, but is {logdir!r}.")
     host_level, python_level, _, delay_ms = options or ProfilerOptions()
-    gfile.makedirs(logdir)  # Found out at the end, a wrong one would cost the whole recording.
     with _lock:
         recording = Recording(int(max(delay_ms or 0, 0) * 1e6), host_level >= _LEVEL_FOR_TRACES)
         hooks = contextlib.ExitStack()
