@@ -59,7 +59,7 @@ def main(argv=None, epilog=None):
     )
     options = arguments.parse_with_workloads(parser, argv, WORKLOADS)
     by_name = _read_results(options.results)
-    # A child's peak memory starts from ours, which grows with the results. So the smallest is first.
+    # A child's peak memory starts from ours, which grows with the results: the smallest goes first.
     for name, sizes in sorted(options.sizes.items(), key=lambda item: item[0] != "startup"):
         engines = [engine for engine in WORKLOADS[name].engines if engine in options.engines]
         if not engines:

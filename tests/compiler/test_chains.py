@@ -6,7 +6,7 @@ import re
 import pytest
 
 import tensorbrook as tf
-from tensorbrook._src.compiler import chains
+from tensorbrook._src.compiler import chains, halos
 from tensorbrook._src.core import settings
 from tests.compiler.test_convolution import with_gradients
 from tests.compiler.test_random_graphs import outcome
@@ -20,6 +20,7 @@ def eager_to_chain(request, monkeypatch, guard_zones):
     monkeypatch.setattr(chains, "_SMALLEST_LINK_BYTES", 0)
     monkeypatch.setattr(chains, "_SMALLEST_WINDOW_BYTES", 0)
     monkeypatch.setattr(chains, "_TASK_BYTES", 2000)
+    monkeypatch.setattr(halos, "_SMALLEST_INPUT_BYTES", 0)
     return random.Random(request.param)
 
 
@@ -58,6 +59,63 @@ def test_a_separable_convolution(eager_to_chain):
     x = normal(2, 13, 11, 19)
     assert explain(function, x).count(", then product") == 1  # Not the one that needs other rows.
     assert_tiers_agree(function, x)
+
+
+def test_a_widened_image_is_never_whole(monkeypatch):
+    monkeypatch.setattr(settings, "thread_count", 2)
+    shapes = (1, 1, 4, 40), (3, 3, 40, 1), (1, 1, 40, 4)
+    widen, spread, narrow = (tf.Variable(normal(*shape)) for shape in shapes)
+
+    def function(x):
+        x = tf.nn.relu6(tf.nn.conv2d(x, widen, 1, "SAME"))
+        return tf.nn.conv2d(tf.nn.depthwise_conv2d(x, spread, [1] * 4, "SAME"), narrow, 1, "SAME")
+
+    x = normal(4, 90, 90, 4)
+    arena = re.search(r"([\d,]+) bytes of arena", explain(function, x))[1]
+    assert int(arena.replace(",", "")) < x.nbytes * 10 / 4
+    assert_tiers_agree(function, x)
+
+
+def random_window(choices, dtype):
+    """A function that makes an image, pads it and takes windows of it, and its argument."""
+    channels, side, stride = (
+        choices.choice([3, 16, 19]),
+        choices.randint(1, 4),
+        choices.randint(1, 3),
+    )
+    pads = [(0, 0), *([choices.choice([0, 0, 1, 2, 6]) for _ in "ab"] for _ in "hw"), (0, 0)]
+    mix = tf.Variable(normal(*choices.choice([(1, 1), (2, 3)]), 5, channels, dtype=dtype))
+    taps, narrow = normal(side, side, channels, 1, dtype=dtype), normal(channels, 7, dtype=dtype)
+    padding, fill = choices.choice(["SAME", "VALID"]), choices.choice([0, -2.5])
+    head = choices.choice(
+        [
+            lambda x: tf.nn.conv2d(x, mix, 1, "VALID"),
+            lambda x: tf.tanh(tf.nn.conv2d(x, mix, 1, "SAME") + 1),
+            lambda x: tf.exp(tf.concat([x] * 4, -1)[..., :channels]),
+        ]
+    )
+    window = choices.choice(
+        [
+            lambda x: tf.nn.depthwise_conv2d(x, taps, [1, stride, stride, 1], padding),
+            lambda x: tf.nn.depthwise_conv2d(x, taps, [1] * 4, "SAME", dilations=[stride] * 2),
+            lambda x: tf.nn.max_pool2d(x, side, stride, padding),
+            lambda x: tf.nn.avg_pool2d(x[:, 2:], side, stride, padding),
+        ]
+    )
+    tail = choices.choice([tf.identity, lambda y: tf.nn.relu(y) @ narrow])
+    x = normal(
+        choices.randint(1, 3), choices.randint(20, 45), choices.randint(9, 30), 5, dtype=dtype
+    )
+    return lambda x: tail(window(tf.pad(head(x), pads, constant_values=fill))), x
+
+
+def test_windows_that_make_their_own_input(eager_to_chain):
+    joined = 0
+    for dtype in ["float32"] * 14 + ["float64"] * 2:
+        function, x = random_window(eager_to_chain, dtype)
+        joined += ", then window" in explain(function, x)
+        assert_tiers_agree(function, x)
+    assert joined >= 5
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,9 @@
 """Joins neighbouring groups that work row by row into one step.
 
 A task then takes some rows through all of them, and what passes between stays in its cache, and in
-its scratch memory if nothing else needs it. So attention never holds all its scores, and a
-depthwise convolution feeds the pointwise one after it.
+its scratch memory if nothing else needs it. So attention never holds all its scores. A chain that
+starts with a window may also make that window's input (`halos.py`), so a depthwise convolution runs
+together with the pointwise ones before and after it.
 """
 
 from __future__ import annotations
@@ -12,13 +13,15 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 
 from tensorbrook._src.compiler.fusion import Group, is_split_reduction
+from tensorbrook._src.compiler.halos import Halo, find_halos
 from tensorbrook._src.compiler.primitives import Kind, Primitive, View
+from tensorbrook._src.compiler.schedule import owner
 
 _LONGEST = 6
 _MOST_PASSED = 3  # How many unrelated groups may be moved out of the way.
 # A smaller value stays in cache anyway. Windows lose more by being cut into short tasks.
 _SMALLEST_LINK_BYTES, _SMALLEST_WINDOW_BYTES = 256 * 1024, 1024 * 1024
-_TASK_BYTES = 96 * 1024
+_TASK_BYTES = 160 * 1024
 # Every task reads all the weights, so they must stay in cache or serve many rows.
 _CACHED_WEIGHT_BYTES, _MANY_ROWS = 256 * 1024, 96
 _TASKS_PER_THREAD = 4
@@ -50,28 +53,31 @@ def _matrices(group: Group) -> int:
 class Chain:
     """To the memory plan it is like a group that overwrites nothing."""
 
-    def __init__(self, first: Group) -> None:
-        self.groups, self.rows = [first], _rows(first)
+    def __init__(self, first: Group, halo: Halo | None) -> None:
+        self.groups, self.rows, self.halo = [first], _rows(first), halo
         self.private: list[Primitive] = []
+        if halo and first.anchor:
+            self.groups.insert(0, halo.head)
+            self.rows = first.anchor.size // first.anchor.param.columns
+            self.private.append(owner(halo.head.root))
 
     def reads(self) -> Iterator[View]:
         views = (view for group in self.groups for view in group.reads())
-        return (view for view in views if view.source not in self.private)
+        return (view for view in views if owner(view.source) not in self.private)
 
     def writes(self) -> list[Primitive]:
-        return [
-            each for group in self.groups for each in group.writes() if each not in self.private
-        ]
+        written = (each for group in self.groups for each in group.writes())
+        return [each for each in written if owner(each) not in self.private]
 
-    def feeds(self, group: Group) -> bool:
+    def feeds(self, later: Chain) -> bool:
         made = self.writes()
-        return any(view.source in made for view in group.reads())
+        return any(view.source in made for view in later.reads())
 
-    def takes(self, group: Group, threads: int) -> bool:
+    def takes(self, later: Chain, threads: int) -> bool:
         """Whether each of its rows needs only the same row of what the chain writes."""
-        if _rows(group) != self.rows or len(self.groups) >= _LONGEST:
+        if later.halo or later.rows != self.rows or len(self.groups) >= _LONGEST:
             return False
-        made, large = self.writes(), False
+        (group,), made, large = later.groups, self.writes(), False
         for consumer in (*group.members, *filter(None, [group.anchor])):
             for position, view in enumerate(consumer.operands):
                 if view.source in made:
@@ -90,6 +96,9 @@ class Chain:
             return False
         per_row = [(self.rows, 1), (view.size // self.rows, 0)]
         return view.is_whole() or (view.source.size == self.rows and view.runs() == per_row)
+
+    def is_feasible(self, threads: int) -> bool:
+        return self._height(self.groups, threads) is not None
 
     def height(self, threads: int) -> int:
         height = self._height(self.groups, threads)
@@ -113,6 +122,8 @@ class Chain:
         if most < fewest:
             return None
         height, matrix = min(max(int(_TASK_BYTES / row_bytes), fewest), most), self.rows // matrices
+        if self.halo:
+            return height - height % self.halo.line or self.halo.line
         if height >= matrix:
             return height - height % matrix
         return next(height - height % grain for grain in _ROW_GRAINS if height >= grain)
@@ -129,27 +140,31 @@ def join_chains(
     for group in groups:
         for view in group.reads():
             readers[view.source].add(group)
-    waiting, units = collections.deque(groups), list[Group | Chain]()
+    halos = find_halos(groups, readers, outside, updaters)
+    halos = {key: halo for key, halo in halos.items() if Chain(key, halo).is_feasible(threads)}
+    absorbed = {group for halo in halos.values() for group in (halo.head, *halo.borders)}
+    waiting = collections.deque(Chain(g, halos.get(g)) for g in groups if g not in absorbed)
+    chains: list[Chain] = []
     while waiting:
-        chain, passed = Chain(waiting.popleft()), list[Group]()
+        chain, passed = waiting.popleft(), list[Chain]()
         while waiting and chain.rows > 1 and len(passed) <= _MOST_PASSED:
-            if chain.groups[0] in updaters or waiting[0] in updaters:
+            if chain.groups[0] in updaters or waiting[0].groups[0] in updaters:
                 break
             if not chain.feeds(waiting[0]):
                 passed.append(waiting.popleft())
             elif chain.takes(waiting[0], threads):
-                chain.groups.append(waiting.popleft())
-                units += passed
+                chain.groups += waiting.popleft().groups
+                chains += passed
                 passed = []
             else:
                 break
         waiting.extendleft(reversed(passed))
-        chain.private = [
+        chain.private += [
             each
             for each in chain.writes()
             if each.kind is not Kind.PUT
             and each not in outside
             and readers[each] <= {*chain.groups}
         ]
-        units.append(chain if len(chain.groups) > 1 else chain.groups[0])
-    return units
+        chains.append(chain)
+    return [chain if len(chain.groups) > 1 else chain.groups[0] for chain in chains]

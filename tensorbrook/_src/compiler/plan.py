@@ -110,9 +110,7 @@ def _plan(
     def step(unit: Group | Chain, setting: Setting) -> Step:
         if isinstance(unit, Group):
             return (_ANCHOR_STEPS[unit.anchor.kind] if unit.anchor else loop_step)(unit, setting)
-        height = unit.height(threads)
-        inner = [step(each, setting._replace(threads=1, height=height)) for each in unit.groups]
-        return chain_step(unit, inner, height, slots.count)
+        return chain_step(unit, setting, step, slots.count)
 
     units = [unit for unit in units if isinstance(unit, Chain) or not slots.is_idle(unit)]
     steps = [

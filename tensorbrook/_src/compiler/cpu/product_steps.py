@@ -28,8 +28,8 @@ from tensorbrook._src.compiler.cpu.strips import (
 from tensorbrook._src.compiler.cpu.target import Target
 from tensorbrook._src.compiler.cpu.words import Place, Walk, encode
 from tensorbrook._src.compiler.fusion import Group
-from tensorbrook._src.compiler.loops import Locate
 from tensorbrook._src.compiler.primitives import Kind, Primitive, View
+from tensorbrook._src.compiler.schedule import owner
 
 _SMALLEST_TASK = 250_000  # Multiply-adds.
 _TASKS_PER_THREAD = 4
@@ -132,7 +132,7 @@ def product_step(group: Group, setting: Setting) -> Step:
     if group.members:
         follower = plan_follower(group, locate, block_columns, scratch, stores_anchor=False)
 
-    streams = _streams(group, locate)
+    streams = _streams(group, setting)
     words = MatmulWords(
         follower.words,
         Place.of(a, locate),
@@ -182,7 +182,7 @@ def _upcoming(shape: _Shape, setting: Setting) -> Upcoming:
     return Upcoming(Place(0, 0), 1, 0, 0)
 
 
-def _streams(group: Group, locate: Locate) -> list[Stream]:
+def _streams(group: Group, setting: Setting) -> list[Stream]:
     """The large arrays that are touched, row by row, once a strip is done."""
     product = group.anchor
     assert product is not None
@@ -194,6 +194,7 @@ def _streams(group: Group, locate: Locate) -> list[Stream]:
         if (
             (is_inside and view.source not in group.writes())
             or view.source.kind is Kind.IOTA
+            or owner(view.source) in setting.cached
             or (view.size, view.dtype.size) != (product.size, product.dtype.size)
             or min(view.size, view.source.size) * view.dtype.size < _SMALLEST_STREAM_BYTES
         ):
@@ -201,7 +202,7 @@ def _streams(group: Group, locate: Locate) -> list[Stream]:
         extents = group.layout.extents() if group.members else (-1, product.param.columns)
         on_loop = view.reshaped((product.size // math.prod(extents[1:]), *extents[1:]))
         if on_loop is not None and on_loop.strides[-1] == 1:
-            stream = Stream(Place.of(view, locate), Walk.along(on_loop, 0, -1))
+            stream = Stream(Place.of(view, setting.locate), Walk.along(on_loop, 0, -1))
             streams += [stream] * (stream not in streams)
     return streams[:MOST_STREAMS]
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Collection
 from typing import Any, NamedTuple, Protocol
 
 from tensorbrook._src.compiler.cpu.loop_kernel import scratch_bytes
 from tensorbrook._src.compiler.cpu.target import Target
 from tensorbrook._src.compiler.fusion import CHEAP_OPS, Group, is_split_reduction, iterated
 from tensorbrook._src.compiler.loops import STRIDED, Access, Locate, LoopKernel, to_loop
-from tensorbrook._src.compiler.primitives import Kind, View
+from tensorbrook._src.compiler.primitives import Kind, Primitive, View
 
 # Work is counted in simple operations on one element. Less than this is not worth handing over.
 _SMALLEST_TASK = 60_000
@@ -36,6 +37,7 @@ class Setting(NamedTuple):
     threads: int
     next_weights: View | None  # The steady operand of the next step that has a large one.
     height: int | None = None  # The rows of a task, where a chain has settled that.
+    cached: Collection[Primitive] = ()  # What that chain holds, and so need not be fetched.
 
 
 class Step(NamedTuple):

@@ -22,6 +22,7 @@ from tensorbrook._src.compiler.cpu.winograd_kernel import (
 from tensorbrook._src.compiler.cpu.words import Place, Walk, encode, offsets_along
 from tensorbrook._src.compiler.fusion import Group
 from tensorbrook._src.compiler.primitives import Primitive, Tiles, View
+from tensorbrook._src.compiler.schedule import owner
 from tensorbrook._src.compiler.winograd import TAPS
 
 _WIDEST_WINDOW_BAND = 1024
@@ -81,6 +82,7 @@ def window_step(group: Group, setting: Setting) -> Step:
     margin = round_up(kernel.positions * block * size, CACHE_LINE)
     scratch = CACHE_LINE + 2 * margin + round_up(band_rows * block * size, CACHE_LINE)
     follower = plan_follower(group, locate, block, scratch, group.stores_anchor)
+    is_cached = owner(x.source) in setting.cached
     words = WindowWords(
         follower.words,
         Place.of(x, locate),
@@ -96,7 +98,7 @@ def window_step(group: Group, setting: Setting) -> Step:
         band_rows=band_rows,
         band_stride=block,
         band_offset=CACHE_LINE + margin,
-        first_new_group=len(x_taps) - _new_rows(x_taps, x_rows),
+        first_new_group=len(x_taps) - _new_rows(x_taps, x_rows) * (not is_cached),
         ahead=(kernel.positions + 1) * x_rows.stride,
     )
     grid = total_rows, columns, row_block, block

@@ -14,7 +14,7 @@ from typing import Annotated, Any, NamedTuple, TypeVar, get_type_hints
 
 import numpy as np
 
-from tensorbrook._src.compiler.cpu.ir import I8, I64, PTR, Value
+from tensorbrook._src.compiler.cpu.ir import I8, I64, PTR, Value, Variable
 from tensorbrook._src.compiler.loops import Locate
 from tensorbrook._src.compiler.primitives import View
 
@@ -109,12 +109,14 @@ class Walk(NamedTuple):
 
     def offsets(self, first: Value, count: Value, length: int) -> list[Value]:
         """Of `count` elements, of which the last is repeated to make up `length`."""
-        entry, within = first // self.run, first % self.run
-        found = []
-        for position in range(length):
-            if position:
+        code, entry, within = first.code, first // self.run, first % self.run
+        found = [Variable(self.starts.word(entry) + within * self.stride)]
+        for _ in range(1, length):
+            found.append(Variable(found[-1].get() + self.stride))
+        with code.when((count < length) | (within + length > self.run)):
+            for position in range(1, length):
                 within += (count > position).convert("zext", "i64")
                 wraps = within.equals(self.run)
                 entry, within = entry + wraps.convert("zext", "i64"), wraps.select(0, within)
-            found.append(self.starts.word(entry) + within * self.stride)
-        return found
+                found[position].set(self.starts.word(entry) + within * self.stride)
+        return [each.get() for each in found]
