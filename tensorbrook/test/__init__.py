@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from tensorbrook._src.exports import lazy_exports
 
 if TYPE_CHECKING:
+    from tensorbrook._src.compat.v1.test_case import TestCase as TestCase, main as main
     from tensorbrook._src.devices.configuration import (
         gpu_device_name as gpu_device_name,
         is_built_with_cuda as is_built_with_cuda,
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
     from tensorbrook._src.library.debugging.gradient_check import (
         compute_gradient as compute_gradient,
     )
-    from tensorbrook._src.library.debugging.test_case import TestCase as TestCase, main as main
     from tensorbrook.test import experimental as experimental
 
     is_built_with_gpu_support = is_built_with_cuda

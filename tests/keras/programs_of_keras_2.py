@@ -170,6 +170,21 @@ def a_subclass_and_a_training_loop():
     return mean.result(), model.get_weights(), np.array([each.name for each in model.weights])
 
 
+@program
+def feature_columns():
+    columns = tf.feature_column
+    size = columns.numeric_column("size")
+    kind = columns.categorical_column_with_vocabulary_list("kind", ["a", "b"])
+    crossed = columns.crossed_column([columns.bucketized_column(size, [0.0]), kind], 5)
+    vectors = columns.embedding_column(kind, 2, initializer=tf.compat.v1.ones_initializer())
+    first = layers.DenseFeatures([size, vectors, columns.indicator_column(crossed)])
+    features = {"size": _normal(3), "kind": np.array(["a", "c", "b"])}
+    model = keras.Sequential([first, layers.Dense(1, kernel_initializer="ones")])
+    model.compile("sgd", "mse")
+    model.fit(features, np.ones(3), verbose=0, shuffle=False)
+    return model(features), layers.DenseFeatures.from_config(first.get_config())(features)
+
+
 def _recurrent():
     return keras.Sequential(
         [layers.Reshape((5, 1), input_shape=(5,)), layers.LSTM(4), layers.Dense(3)]

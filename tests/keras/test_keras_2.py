@@ -13,6 +13,7 @@ slow = pytest.mark.slow
         "fit_evaluate_predict",
         "functions_of_symbolic_tensors",
         "preprocessing",
+        pytest.param("feature_columns", marks=slow),
         pytest.param("older_optimizers", marks=slow),
         pytest.param("convolutions_from_a_dataset", marks=slow),
         pytest.param("text_attention_and_recurrence", marks=slow),

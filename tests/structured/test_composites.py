@@ -170,3 +170,17 @@ def test_ragged_shapes_are_as_in_tensorflow(lengths, real_tf):
         return [(part.static_lengths(), part.num_row_partitions, part.rank) for part in parts]
 
     assert describe(tf) == describe(real_tf)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [[[1, 2, 3], [4]], [[5, 6], []]],
+        [[1.5, 2.0], [3.0, 4.0]],
+        [["a"], []],
+        [list(range(40)), [1]],
+        [list(range(2000)), []],
+    ],
+)
+def test_ragged_tensors_print_as_in_tensorflow(rows, real_tf):
+    assert repr(tf.ragged.constant(rows)) == repr(real_tf.ragged.constant(rows))

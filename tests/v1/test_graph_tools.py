@@ -56,6 +56,21 @@ def test_checking_all_numbers(both):
                 session.run(check, {x: -1})
 
 
+def test_sessions_of_a_test_case():
+    tf, case = tensorbrook.compat.v1, tensorbrook.test.TestCase()
+    with case.cached_session() as session:
+        assert session.run(tf.constant(1)) == 1
+    with tf.Graph().as_default():
+        count = tf.Variable(1)
+        with case.cached_session():
+            count.initializer.run()
+            case.assertAllEqual(count + 1, 2)
+        assert case.evaluate(count) == 1
+        with case.session(), pytest.raises(tf.errors.FailedPreconditionError):
+            count.eval()
+    case.doCleanups()
+
+
 def test_composite_values_and_shape_protos(agree):
     def program(tf, session):
         rows = tf.ragged.placeholder(tf.int32, 1, [])

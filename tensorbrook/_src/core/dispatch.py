@@ -170,10 +170,12 @@ def _convert_arguments(op: Op, args: Sequence[Any], attrs: dict[str, Any]) -> li
 def _convert_unbound(value: Any, attr: Any) -> Tensor:
     """Converts a value that no tensor gives a dtype to, preferring one that the op accepts."""
     tensor = convert(value)
-    if attr.allowed is None or tensor.dtype in attr.allowed or isinstance(value, np.ndarray):
+    if attr.allowed is None or tensor.dtype in attr.allowed:
         return tensor
     if isinstance(attr.default, DType):
         return convert(value, hint=attr.default)
+    if isinstance(value, np.ndarray):
+        return tensor
     # An empty list is float32 only for want of a reason.
     return convert(value, hint=attr.allowed[0]) if 0 in (tensor._dims or ()) else tensor
 

@@ -13,7 +13,7 @@ from __future__ import annotations
 import ast
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, SupportsFloat
 
 from tensorbrook._src.core import dtypes, shapes
 from tensorbrook._src.core.dtypes import DType
@@ -31,6 +31,16 @@ _GROUPS: dict[str, Callable[[DType], bool]] = {
 }
 
 
+def whole_number(value: Any) -> int:
+    """Also takes 2.0, which programs get from `/`, and a variable."""
+    try:
+        return operator.index(value)
+    except TypeError:
+        if not isinstance(value, SupportsFloat) or not float(value).is_integer():
+            raise
+        return int(float(value))
+
+
 def _as_bool(value: Any) -> bool:
     if isinstance(value, str) or value not in (True, False):
         raise TypeError(f"expected a bool, not {value!r}")
@@ -46,7 +56,7 @@ def _as_text(value: Any) -> str:
 
 
 _NORMALIZERS: dict[str, Callable[[Any], Any]] = {
-    "int": operator.index,
+    "int": whole_number,
     "float": float,
     "bool": _as_bool,
     "string": _as_text,

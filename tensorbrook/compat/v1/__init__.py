@@ -61,6 +61,7 @@ if TYPE_CHECKING:
     )
     from tensorbrook._src.compat.v1.behavior import (
         control_flow_v2_enabled as control_flow_v2_enabled,
+        disable_control_flow_v2 as disable_control_flow_v2,
         disable_resource_variables as disable_resource_variables,
         disable_v2_behavior as disable_v2_behavior,
         disable_v2_tensorshape as disable_v2_tensorshape,

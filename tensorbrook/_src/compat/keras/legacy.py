@@ -9,6 +9,7 @@ from tensorbrook._src.compat.absent import absent_class
 from tensorbrook._src.compat.private import saved_models
 from tensorbrook._src.compat.private.arrays import broadcast_weights
 from tensorbrook._src.compat.private.variables import is_resource_variable
+from tensorbrook._src.compat.v1.feature_columns import base as columns, keras_support
 from tensorbrook._src.compat.v1.moving_averages import assign_moving_average
 from tensorbrook._src.saving.checkpoints.state_file import record_checkpoints
 from tensorbrook._src.state.name_scope import get_current_name_scope
@@ -17,7 +18,7 @@ get_name_scope = get_current_name_scope
 
 
 def notify(*args: Any, **kwargs: Any) -> None:
-    """Only Estimators, feature columns and graph rewrites listen, and there are none."""
+    """Only Estimators and graph rewrites listen, and there are none."""
 
 
 def _update_checkpoint_state(save_dir: str, model_checkpoint_path: str, **layout: Any) -> None:
@@ -48,8 +49,11 @@ train = SimpleNamespace(
     update_checkpoint_state=_update_checkpoint_state,
 )
 feature_column = SimpleNamespace(
-    **{
-        name: absent_class(f"tf.feature_column's {name}", "Use Keras's preprocessing layers.")
-        for name in ("DenseColumn", "FeatureColumn", "SequenceDenseColumn", "StateManager")
-    }
+    DenseColumn=columns.DenseColumn,
+    FeatureColumn=columns.FeatureColumn,
+    FeatureTransformationCache=columns.Features,
+    SequenceDenseColumn=absent_class("A sequence column", "Use Keras's preprocessing layers."),
+    StateManager=keras_support.StateManager,
+    deserialize_feature_column=keras_support.deserialize_feature_column,
+    serialize_feature_column=keras_support.serialize_feature_column,
 )

@@ -56,3 +56,7 @@ def control_flow_v2_enabled() -> bool:
 
 def enable_control_flow_v2() -> None:
     """Asks for If and While ops, which is what graphs get in any case."""
+
+
+def disable_control_flow_v2() -> None:
+    """Asks for Switch and Merge. Graphs keep If and While, which give the same results."""

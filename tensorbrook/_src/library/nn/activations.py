@@ -6,7 +6,7 @@ from typing import Any
 
 from tensorbrook._src.core import dtypes, short_cuts
 from tensorbrook._src.core.api import api
-from tensorbrook._src.core.conversion import convert
+from tensorbrook._src.core.conversion import convert, convert_together
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.library.nn.axes import move_from_last, move_to_last
@@ -102,8 +102,7 @@ def bias_add(
     value: Any, bias: Any, data_format: str | None = None, name: str | None = None
 ) -> Tensor:
     """Adds one number to each channel: the last axis, or axis 1 if `data_format` starts "NC"."""
-    value = convert(value)
-    bias = convert(bias, hint=value.dtype)
+    value, bias = convert_together(value, bias)
     if data_format is not None and data_format.startswith("NC"):
         return ops.BiasAdd(value, bias, data_format="NCHW")
     if data_format is not None and not (data_format.startswith("N") and data_format.endswith("C")):

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import operator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tensorbrook._src.core.registry import ops
+from tensorbrook._src.core.signature import whole_number
 from tensorbrook._src.core.tensor import Tensor
 
 _SPATIAL_LETTERS = {1: "W", 2: "HW", 3: "DHW"}
@@ -54,7 +54,7 @@ class Layout(NamedTuple):
         if value is None or type(value) is int:
             items = [1 if value is None else value]
         else:
-            items = [operator.index(item) for item in (value if np.ndim(value) else [value])]
+            items = [whole_number(item) for item in (value if np.ndim(value) else [value])]
         if len(items) in (1, self.spatial):
             spatial = items * (self.spatial // len(items))
             items = [1, 1, *spatial] if self.channels_first else [1, *spatial, 1]

@@ -34,6 +34,8 @@ def _pool(kind: str, layout: Layout, x: Any, ksize: Any, strides: Any, padding: 
     attrs = layout.attrs(strides, padding)
     if kind == "Avg" and "explicit_paddings" in attrs:
         raise TypeError(f"`padding` must be 'SAME' or 'VALID' for an average, not {padding}.")
+    if (kind, layout.spatial) == ("Max", 2):  # This op alone has a default dtype.
+        x = convert(x, hint=dtypes.float32)
     op: Op = getattr(ops, f"{kind}Pool3D" if layout.spatial == 3 else f"{kind}Pool")
     return layout.lower(op(layout.lift(x), ksize=layout.per_axis(ksize, "ksize"), **attrs))
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import operator
 from collections.abc import Callable, Iterator, Sequence
@@ -397,10 +396,8 @@ class RaggedTensor(CompositeTensor):
     def __repr__(self) -> str:
         if not self._has_value():
             return f"tf.RaggedTensor(values={self._values!s}, row_splits={self.row_splits!s})"
-        options = np.get_printoptions()
-        is_long = self.flat_values.numpy().size > options["threshold"]
-        rows = _describe(self.numpy(), options["edgeitems"] if is_long else None)
-        return f"<tf.RaggedTensor {rows}>"
+        with np.printoptions(formatter={"all": _describe}):
+            return f"<tf.RaggedTensor {_describe(self.numpy())}>"
 
 
 def _binary_operator(function: Callable[..., Any], reflected: bool) -> Callable[..., Any]:
@@ -419,13 +416,10 @@ for _name in ("lt", "le", "gt", "ge"):
     setattr(RaggedTensor, f"__{_name}__", _binary_operator(getattr(operator, _name), False))
 
 
-def _describe(value: Any, edge_items: int | None) -> str:
+def _describe(value: Any) -> str:
     if not isinstance(value, np.ndarray):
         return str(value)
-    describe = functools.partial(_describe, edge_items=edge_items)
-    if edge_items is not None and len(value) > 2 * edge_items:
-        value = [*value[:edge_items], "...", *value[len(value) - edge_items :]]
-    return f"[{', '.join(map(describe, value))}]"
+    return np.array2string(value, separator=", ") if value.size else repr(value.tolist())
 
 
 def _inner_first(levels: Any) -> list[Any]:

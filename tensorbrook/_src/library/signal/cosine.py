@@ -64,7 +64,7 @@ def dct(
 ) -> Tensor:
     """The cosine transform of type 1 to 4 over the last axis, first cut or padded to `n`."""
     _check_arguments(type, n, axis, norm)
-    x = convert(input) if n is None else resized(convert(input), -1, n)
+    x = convert(input) if n is None else resized(convert(input), -1, int(n))
     length = building.extent(x, -1)
     if type == 1:
         if isinstance(length, int) and length < 2:

@@ -7,16 +7,19 @@ import functools
 import operator
 import random
 import tempfile
+import types
 import unittest
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from tensorbrook._src.compat.session import Session, get_default_session
 from tensorbrook._src.core import dtypes, errors, nest
 from tensorbrook._src.core.composite import CompositeTensor
 from tensorbrook._src.core.conversion import convert, is_tensor_like, string_array
 from tensorbrook._src.core.facts import Array
+from tensorbrook._src.graph.graph import SymbolicTensor, current_graph
 from tensorbrook._src.library.random.seeds import set_seed
 
 _SEED = 87654321
@@ -25,7 +28,10 @@ _SEED = 87654321
 def _evaluate(value: Any) -> Any:
     if callable(value):
         return nest.map_structure(_evaluate, value())
-    return convert(value).numpy() if is_tensor_like(value) else value
+    if not is_tensor_like(value):
+        return value
+    tensor: Any = convert(value)
+    return tensor.eval() if isinstance(tensor, SymbolicTensor) else tensor.numpy()
 
 
 def _as_array(value: Any) -> Array:
@@ -90,7 +96,37 @@ class TestCase(unittest.TestCase):
 
     def evaluate(self, tensors: Any) -> Any:
         """The same structure with NumPy values in place of tensors."""
-        return nest.map_structure(_evaluate, tensors)
+        if current_graph() is None:
+            return nest.map_structure(_evaluate, tensors)
+        return (get_default_session() or self._cached_session).run(tensors)
+
+    @functools.cached_property
+    def _cached_session(self) -> Session:
+        return self.enterContext(contextlib.closing(Session()))
+
+    @contextlib.contextmanager
+    def _using(self, make: Callable[[], contextlib.AbstractContextManager[Any]]) -> Iterator[Any]:
+        if current_graph() is None:
+            yield types.SimpleNamespace(run=self.evaluate)
+            return
+        with make() as session, session.graph.as_default():
+            yield session
+
+    def session(
+        self, graph: Any = None, config: Any = None, use_gpu: bool = True, force_gpu: bool = False
+    ) -> contextlib.AbstractContextManager[Any]:
+        """A new default session for a block. Executing eagerly, its `run` only evaluates."""
+        if force_gpu:
+            raise NotImplementedError("A session runs on the CPU.")
+        return self._using(lambda: Session(graph=graph, config=config))
+
+    def cached_session(
+        self, graph: Any = None, config: Any = None, use_gpu: bool = True, force_gpu: bool = False
+    ) -> contextlib.AbstractContextManager[Any]:
+        """`session`, but without other arguments it is one session throughout a test."""
+        if graph is not None or config is not None or force_gpu:
+            return self.session(graph, config, use_gpu, force_gpu)
+        return self._using(lambda: self._cached_session.as_default())
 
     def assertAllEqual(self, a: Any, b: Any, msg: str | None = None) -> None:
         _compare(np.testing.assert_array_equal, a, b, msg)
@@ -197,6 +233,16 @@ class TestCase(unittest.TestCase):
 
     def assertNotEmpty(self, container: Any, msg: str | None = None) -> None:
         self.assertGreater(len(container), 0, msg)
+
+    def assertStartsWith(self, actual: str, expected_start: str, msg: str | None = None) -> None:
+        self.assertEqual(actual[: len(expected_start)], expected_start, msg)
+
+    def assertSameElements(
+        self, expected_seq: Any, actual_seq: Any, msg: str | None = None
+    ) -> None:
+        self.assertEqual(set(expected_seq), set(actual_seq), msg)
+
+    assertItemsEqual = unittest.TestCase.assertCountEqual
 
     def assertBetween(self, value: Any, minv: Any, maxv: Any, msg: str | None = None) -> None:
         self.assertTrue(minv <= value <= maxv, msg or f"{value} is not in [{minv}, {maxv}]")
