@@ -75,7 +75,11 @@ ANSWERED = [
     sample("io.decode_csv", BYTES[:0], [0, ""]),
     *(sample("io.encode_base64", text([b"", b"\xfb\xff", b"a"]), pad) for pad in (False, True)),
     sample("io.decode_base64", text(["", "-_8", "-_8=", "YQ==", "YWJj"])),
-    sample("io.decode_compressed", text([zlib.compress(b"a" * 99)]), "ZLIB"),
+    sample(
+        "io.decode_compressed",
+        text([zlib.compress(b"a" * 99), zlib.compress(b"b") + b"junk"]),
+        "ZLIB",
+    ),
     sample("io.decode_compressed", text(gzip.compress(b"a") + gzip.compress(b"b")), "GZIP"),
     sample("io.decode_compressed", BYTES),
     *(

@@ -37,15 +37,15 @@ def compression_advice(kind: str) -> str:
 class Inflater:
     """The bytes that a compressed file stands for. A file may hold several streams."""
 
-    def __init__(self, file: IO[bytes], kind: str) -> None:
-        self._file, self._kind = file, kind
+    def __init__(self, file: IO[bytes], kind: str, only_first: bool = False) -> None:
+        self._file, self._kind, self._only_first = file, kind, only_first
         self._stream: Any = None
         self._pending = b""
         self._is_first = True
 
     def read(self, size: int) -> bytes:
         """Empty only at the end. However well the data compresses, at most `size` bytes."""
-        while True:
+        while not (self._only_first and self._stream is None and not self._is_first):
             self._pending = self._pending or self._file.read(_READ_BYTES)
             has_input = bool(self._pending)
             if self._stream is None and not self._start_stream():
@@ -56,6 +56,7 @@ class Inflater:
                 return data
             if self._stream is not None and not has_input:
                 raise Damage(f"the {self._kind} data is cut short")
+        return b""
 
     def _start_stream(self) -> bool:
         if not self._is_first:

@@ -124,7 +124,8 @@ def _compressed_shape(strings: Fact, *, compression_type: str) -> Shape:
 
 
 def _decompress(kind: str, data: bytes) -> bytes:
-    inflater, parts, room = Inflater(io.BytesIO(data), kind), [], MEMORY_LIMIT // 4
+    inflater = Inflater(io.BytesIO(data), kind, only_first=kind == "ZLIB")
+    parts, room = [], MEMORY_LIMIT // 4
     try:
         while room > 0 and (part := inflater.read(room)):
             parts.append(part)
