@@ -10,7 +10,7 @@ from tensorbrook._src.core.facts import Fact
 from tensorbrook._src.core.op import Effect, bind_attrs
 from tensorbrook._src.core.tensor import EagerTensor
 from tensorbrook._src.graph.graph import Graph
-from tensorbrook._src.ops.variables import VariableCell
+from tensorbrook._src.ops.variable_cell import VariableCell
 from tests.conformance.results import GRADIENT_SLACK, assert_arrays_match
 
 

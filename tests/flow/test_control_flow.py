@@ -47,6 +47,25 @@ def test_only_the_chosen_branch_has_effects(tf):
 
 
 @agrees
+def test_variable_that_both_branches_give_is_read_in_them(tf):
+    count = tf.Variable(0)
+
+    @tf.function
+    def step(flag):
+        seen = tf.cond(flag, lambda: count.assign_add(1), lambda: count.assign(5))
+        count.assign(100)
+        return seen
+
+    return [step(tf.constant(flag)) for flag in (True, False)]
+
+
+@agrees
+def test_round_of_a_traced_tensor(tf):
+    rounded = tf.function(lambda x: [round(x), round(x, 1), round(x, -1)])
+    return rounded(tf.constant([2.5, -16.26]))
+
+
+@agrees
 def test_branch_errors(tf):
     yes, no, one = tf.constant(True), tf.constant(False), lambda: tf.constant(1)
     programs = {

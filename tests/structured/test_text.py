@@ -53,3 +53,11 @@ def test_scripts_agree_with_icu_for_nearly_all_letters(real_tf):
     letters = [c for c in range(sys.maxunicode + 1) if unicodedata.category(chr(c))[0] == "L"]
     ours, theirs = (module.strings.unicode_script(letters).numpy() for module in (tf, real_tf))
     assert np.mean(ours == theirs) > 0.999
+
+
+@pytest.mark.parametrize("encoding", ["UTF-8", "UTF-16-BE"])
+def test_long_text_with_damage_decodes_as_python_does(encoding):
+    whole = ("a\u00e9\u20ac\U0001f600" * 700).encode(encoding)
+    text = whole + (b"\xff" if encoding == "UTF-8" else b"\xdc\x00") * 700 + whole
+    expected = [ord(character) for character in text.decode(encoding, "replace")]
+    assert tf.strings.unicode_decode(text, encoding).numpy().tolist() == expected

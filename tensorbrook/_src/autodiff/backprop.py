@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from tensorbrook._src.core import context, dispatch
+from tensorbrook._src.core import context, dispatch, dtypes
 from tensorbrook._src.core.conversion import convert
+from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.indexed_slices import IndexedSlices
 from tensorbrook._src.core.op import Attrs, Call, Op, no_gradient
 from tensorbrook._src.core.registry import ops
@@ -74,11 +75,12 @@ class Tape:
         return records
 
 
-def zeros_for(tensor: Tensor) -> Tensor:
-    """A zero gradient for a tensor, or for the variable that it is the handle of."""
-    handle = tensor._fact.handle
-    if tensor.dtype.name == "resource" and handle is not None:
-        return ops.Fill(ops.VariableShape(tensor), np.zeros((), handle.dtype.numpy))
+def zeros_for(tensor: Tensor, dtype: DType | None = None) -> Tensor:
+    """A zero gradient for a tensor, or for the variable, perhaps of `dtype`, whose handle it is."""
+    if tensor.dtype is dtypes.resource:
+        handle = tensor._fact.handle
+        if dtype := dtype or (handle and handle.dtype):
+            return ops.Fill(ops.VariableShape(tensor), np.zeros((), dtype.numpy))
     return ops.ZerosLike(tensor)
 
 

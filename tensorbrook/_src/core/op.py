@@ -235,10 +235,6 @@ class Op:
         self.gradient = function
         return function
 
-    def define_expansion(self, function: R) -> R:
-        self.expand = function
-        return function
-
     def call_rule(self, rule: Rule, inputs: Sequence[Any], attrs: Attrs) -> Any:
         """Calls one of this op's rules on flat inputs, and returns a list of its results."""
         result = bind_attrs(rule, attrs)(*self.signature.group(inputs, attrs))

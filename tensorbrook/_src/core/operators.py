@@ -83,6 +83,15 @@ def absolute(x: Any) -> Tensor:
     return ops.ComplexAbs(x, Tout=x.dtype.real_dtype) if x.dtype.is_complex else ops.Abs(x)
 
 
+def _rounded(x: Tensor, ndigits: int | None = None) -> Tensor:
+    if x.dtype.is_integer and (ndigits or 0) < 0:
+        return ops.Cast(_rounded(ops.Cast(x, DstT=dtypes.float64), ndigits), DstT=x.dtype)
+    if x.dtype.is_integer or not ndigits:
+        return x if x.dtype.is_integer else ops.Round(x)
+    scale = 10.0 ** abs(ndigits)
+    return ops.Round(x * scale) / scale if ndigits > 0 else ops.Round(x / scale) * scale
+
+
 def install() -> None:
     methods: dict[str, Any] = {
         "eq": _equality("Equal", if_none=False),
@@ -121,3 +130,4 @@ def install() -> None:
     methods["matmul"] = short_cuts.matrix_product(methods["matmul"])
     for name, method in methods.items():
         setattr(Operand, f"__{name}__", method)
+    setattr(Tensor, "__round__", _rounded)  # noqa: B010

@@ -229,10 +229,6 @@ class EagerTensor(Tensor):
     def __index__(self) -> int:
         return operator.index(self._array())
 
-    def __round__(self, ndigits: int | None = None) -> EagerTensor:
-        rounded = np.round(self._array(), ndigits or 0)
-        return EagerTensor(np.asarray(rounded, self.dtype.numpy), self.dtype)
-
     def _item(self) -> Any:
         array = self._array()
         if array.size != 1:

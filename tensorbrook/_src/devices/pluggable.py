@@ -23,7 +23,7 @@ from tensorbrook._src.core.tensor import EagerTensor
 from tensorbrook._src.devices.accelerator import Accelerator
 from tensorbrook._src.devices.base import Device, DeviceOp, PlacedTensor
 from tensorbrook._src.devices.interface import KernelContext, PluggableDevice
-from tensorbrook._src.ops.variables import Lease, VariableCell
+from tensorbrook._src.ops.variable_cell import Lease, VariableCell
 
 _DEVICE_LEASE = Lease(())
 _ON_DEVICE = np.empty(0)

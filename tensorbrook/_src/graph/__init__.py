@@ -1,1 +1,1 @@
-"""The graph IR, its verifier and its printer."""
+"""The graph IR, its verifier, and replay."""

@@ -14,6 +14,7 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.ops import rules
+from tensorbrook._src.ops.arrays import divide_toward_zero
 from tensorbrook._src.ops.building import binary_gradient, cast, conj, unbroadcast
 from tensorbrook._src.ops.elementwise import (
     INEXACT,
@@ -97,11 +98,7 @@ def _division(for_integers: Rule, for_others: Rule) -> Rule:
     return kernel
 
 
-def _divide_toward_zero(x: Array, y: Array) -> Any:
-    return (x - np.fmod(x, y)) // y
-
-
-_divide = _division(_divide_toward_zero, np.divide)
+_divide = _division(divide_toward_zero, np.divide)
 _divide_gradient = binary_gradient(
     lambda g, x, y, z: ops.RealDiv(g, conj(y)), lambda g, x, y, z: -g * conj(ops.RealDiv(z, y))
 )
@@ -114,7 +111,7 @@ define_binary(
 define_binary(
     "TruncateDiv",
     "numbers",
-    _division(_divide_toward_zero, lambda x, y: np.trunc(x / y)),
+    _division(divide_toward_zero, lambda x, y: np.trunc(x / y)),
     no_gradient,
 )
 

@@ -15,7 +15,7 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape, format_shape
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.ops import building, rules
-from tensorbrook._src.ops.list_values import zeros_like
+from tensorbrook._src.ops.arrays import zeros_like
 
 define(
     "Const",

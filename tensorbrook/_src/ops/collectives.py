@@ -13,6 +13,7 @@ from tensorbrook._src.core.facts import Array, Fact
 from tensorbrook._src.core.op import Effect, define
 from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.ops import rules
+from tensorbrook._src.ops.arrays import divide_toward_zero
 from tensorbrook._src.ops.lanes import lane
 from tensorbrook._src.ops.precision import widened
 
@@ -86,7 +87,7 @@ def _reduce(
             return merged
         if merged.dtype.kind == "f":
             return merged / len(parts)
-        return (merged - np.fmod(merged, len(parts))) // len(parts)
+        return divide_toward_zero(merged, len(parts))
 
     return widened(combine)(*values)
 

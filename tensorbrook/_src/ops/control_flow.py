@@ -18,8 +18,8 @@ from tensorbrook._src.core.tensor import Tensor, static_value
 from tensorbrook._src.graph.graph import Callee, Graph, Node, signature_fact
 from tensorbrook._src.graph.replay import nodes_needed, replay
 from tensorbrook._src.ops import rules
+from tensorbrook._src.ops.arrays import zeros
 from tensorbrook._src.ops.calls import require_callable
-from tensorbrook._src.ops.list_values import zeros
 
 _BRANCH_TYPES = "Tin: list(type) >= 0; Tout: list(type) >= 0"
 _OUTPUT_SHAPES = "output_shapes: list(shape) = ()"
@@ -49,7 +49,7 @@ define(
     "-> output: dtype",
     "dtype: type; shape: shape",
     shape=lambda *, shape: shape,
-    kernel=lambda *, dtype, shape: zeros(tuple(extent or 0 for extent in shape or ()), dtype),
+    kernel=lambda *, dtype, shape: zeros(tuple(extent or 0 for extent in shape or ()), dtype.numpy),
     gradient=no_gradient,
 )
 

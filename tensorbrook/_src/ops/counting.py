@@ -14,6 +14,7 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape, format_shape
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.ops import rules
+from tensorbrook._src.ops.arrays import are_below
 from tensorbrook._src.ops.building import cast
 from tensorbrook._src.ops.segments import reduce_segments
 
@@ -37,7 +38,7 @@ def _bincount_shape(values: Fact, size: Fact, weights: Fact) -> tuple[int | None
 
 def _count_rows(rows: Array, size: int, weights: Array) -> Array:
     """For each row of a matrix, the total weight of every value below `size`."""
-    if len(rows) == 1 and not weights.size and rules.are_below(rows, size):
+    if len(rows) == 1 and not weights.size and are_below(rows, size):
         return np.bincount(rows[0], minlength=size).astype(weights.dtype, copy=False)[None]
     if rows.size and rows.min() < 0:
         raise ValueError(f"The values to count must not be negative, but one is {rows.min()}")

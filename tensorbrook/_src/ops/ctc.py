@@ -11,6 +11,7 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Dims, Shape
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.ops import rules
+from tensorbrook._src.ops.arrays import places_in_runs
 from tensorbrook._src.ops.gather import check_indices
 from tensorbrook._src.ops.softmax import log_softmax
 
@@ -30,11 +31,6 @@ def live_frames(inputs: Array, sequence_length: Array) -> Array:
     """For each frame and example, whether the frame is part of the sequence."""
     check_indices(sequence_length, len(inputs) + 1, "sequence_length")
     return np.arange(len(inputs))[:, None] < sequence_length
-
-
-def places_in_rows(rows: Array) -> Array:
-    """For sorted row numbers, how many items before each are in the same row."""
-    return np.arange(len(rows)) - np.searchsorted(rows, rows)
 
 
 def _loss_shapes(inputs: Fact, indices: Fact, values: Fact, sequence_length: Fact) -> list[Shape]:
@@ -63,7 +59,7 @@ def _states(
     rows = rows[keep]
     counts = np.bincount(rows, minlength=batch)
     states = np.full((batch, 2 * counts.max(initial=0) + 1), blank)
-    states[rows, 2 * places_in_rows(rows) + 1] = labels[keep]
+    states[rows, 2 * places_in_runs(rows) + 1] = labels[keep]
     return states, counts
 
 

@@ -12,7 +12,8 @@ from tensorbrook._src.core.facts import Array, Fact
 from tensorbrook._src.core.op import define, no_gradient
 from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.ops import rules
-from tensorbrook._src.ops.ctc import live_frames, logits_shape, places_in_rows
+from tensorbrook._src.ops.arrays import places_in_runs
+from tensorbrook._src.ops.ctc import live_frames, logits_shape
 from tensorbrook._src.ops.softmax import log_softmax
 
 _INPUTS = "inputs: T, sequence_length: int32"
@@ -24,7 +25,7 @@ def _sparse_parts(rows: Array, labels: Array, batch: int, merge_repeated: bool) 
     if merge_repeated:
         keep = (np.diff(rows, prepend=-1) != 0) | (np.diff(labels, prepend=-1) != 0)
         rows, labels = rows[keep], labels[keep]
-    places = places_in_rows(rows)
+    places = places_in_runs(rows)
     parts = np.stack([rows, places], 1), labels, np.array([batch, places.max(initial=-1) + 1])
     return [part.astype(np.int64) for part in parts]
 

@@ -15,8 +15,7 @@ from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.ops import rules
 from tensorbrook._src.ops.building import cast, conj
 from tensorbrook._src.ops.elementwise import select
-from tensorbrook._src.ops.precision import is_half, widen, widest_dtype
-from tensorbrook._src.ops.reductions import SAFE_RUN
+from tensorbrook._src.ops.precision import SAFE_RUN, is_half, widen, widest_dtype
 
 
 def _scan_shape(x: Fact, axis: Fact) -> Shape:

@@ -14,10 +14,7 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape, format_shape
 from tensorbrook._src.core.tensor import Tensor, dims, static_value
 from tensorbrook._src.ops import building, matrices, rules
-
-
-def _zero(dtype: np.dtype[Any]) -> Array:
-    return np.array(b"", object) if dtype.hasobject else np.zeros((), dtype)
+from tensorbrook._src.ops.arrays import zeros
 
 
 def _band_part_shape(x: Fact, num_lower: Fact, num_upper: Fact) -> Shape:
@@ -35,7 +32,7 @@ def _band_part(x: Array, num_lower: Array, num_upper: Array) -> Array:
     inside = np.tri(rows, columns, int(num_upper) if num_upper >= 0 else columns, bool)
     if num_lower >= 0:
         inside &= ~np.tri(rows, columns, -int(num_lower) - 1, bool)
-    return np.where(inside, x, _zero(x.dtype))
+    return np.where(inside, x, zeros((), x.dtype))
 
 
 def _expand_band_part(x: Tensor, num_lower: Tensor, num_upper: Tensor) -> Tensor:
@@ -43,9 +40,9 @@ def _expand_band_part(x: Tensor, num_lower: Tensor, num_upper: Tensor) -> Tensor
     rows, columns = (ops.Range(0, building.extent(x, axis), 1) for axis in (-2, -1))
     offsets = columns - ops.ExpandDims(rows, 1)
     if lower >= 0:
-        x = ops.SelectV2(offsets >= -lower, x, _zero(x.dtype.numpy))
+        x = ops.SelectV2(offsets >= -lower, x, zeros((), x.dtype.numpy))
     if upper >= 0:
-        x = ops.SelectV2(offsets <= upper, x, _zero(x.dtype.numpy))
+        x = ops.SelectV2(offsets <= upper, x, zeros((), x.dtype.numpy))
     return x
 
 
@@ -281,7 +278,7 @@ define(
     "diagonal: T -> output: T",
     "T: type",
     shape=lambda diagonal: _diag_shape(diagonal, _MAIN, _INFERRED, _INFERRED, Fact(())),
-    expand=lambda diagonal: ops.MatrixDiagV3(diagonal, 0, -1, -1, _zero(diagonal.dtype.numpy)),
+    expand=lambda diagonal: ops.MatrixDiagV3(diagonal, 0, -1, -1, zeros((), diagonal.dtype.numpy)),
 )
 
 define(
@@ -289,7 +286,7 @@ define(
     "input: T -> diagonal: T",
     "T: type",
     shape=lambda x: _diag_part_shape(x, _MAIN),
-    expand=lambda x: ops.MatrixDiagPartV3(x, 0, _zero(x.dtype.numpy)),
+    expand=lambda x: ops.MatrixDiagPartV3(x, 0, zeros((), x.dtype.numpy)),
 )
 
 define(

@@ -17,19 +17,15 @@ from tensorbrook._src.core.tensor import Tensor, dims
 from tensorbrook._src.ops import building, einsum_plan, matrices
 from tensorbrook._src.ops.einsum_plan import ELLIPSIS, ellipsis_shape, unique
 from tensorbrook._src.ops.matmul import multiply_matrices
+from tensorbrook._src.ops.reductions import accurate_sum
 
 Actions = Mapping[str, Callable[[Any, Any], Any]]
-
-
-def _accurate_sum(x: Array, axes: tuple[int, ...]) -> Array:
-    wide = None if x.dtype.kind in "iu" else np.complex128 if x.dtype.kind == "c" else np.float64
-    return np.asarray(x.sum(axes, wide)).astype(x.dtype, copy=False)
 
 
 _ON_ARRAYS: Actions = {
     "transpose": np.ndarray.transpose,
     "reshape": lambda x, shape: x.reshape(shape),
-    "sum": _accurate_sum,
+    "sum": lambda x, axes: np.asarray(accurate_sum(x, axes)),
     "take": lambda x, indices: x.take(indices, axis=-1),
     "mask": lambda x, mask: np.where(mask, x, np.zeros((), x.dtype)),
     "multiply": np.multiply,

@@ -13,6 +13,7 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.ops import building, rules
+from tensorbrook._src.ops.arrays import divide_toward_zero
 from tensorbrook._src.ops.random_bits import Philox
 from tensorbrook._src.ops.random_sampling import permutation, uniform
 from tensorbrook._src.ops.random_streams import Stream
@@ -74,7 +75,7 @@ def _average(x: Array, *grid: Any) -> Array:
     totals = _reduce_grid(np.add, x, *grid)
     sizes = _reduce_grid(np.add, np.ones((1, *x.shape[1:3], 1), x.dtype), *grid)
     if x.dtype.kind == "i":
-        return (totals - np.fmod(totals, sizes)) // sizes  # type: ignore[no-any-return]
+        return divide_toward_zero(totals, sizes)  # type: ignore[no-any-return]
     return totals / sizes
 
 

@@ -16,11 +16,12 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape, format_shape
 from tensorbrook._src.core.tensor import Tensor, dims
 from tensorbrook._src.ops import building, rules
+from tensorbrook._src.ops.arrays import are_below, zeros
 
 
 def check_indices(indices: Array, limit: int, name: str = "indices") -> None:
     """Raises unless every index is in [0, limit)."""
-    if not rules.are_below(indices, limit):
+    if not are_below(indices, limit):
         position = np.argwhere((indices < 0) | (indices >= limit))[0].tolist()
         raise ValueError(f"{name}{position or ''} = {indices[*position]} is not in [0, {limit})")
 
@@ -149,7 +150,7 @@ def flat_positions(
     depth = indices.shape[-1]
     rows = indices.reshape(math.prod(indices.shape[:-1]), depth).astype(np.intp, copy=False)
     kept = None
-    if not all(map(rules.are_below, rows.T, shape)):
+    if not all(map(are_below, rows.T, shape)):
         kept = np.asarray(((rows >= 0) & (rows < np.array(shape[:depth], np.intp))).all(axis=1))
         if bad_indices_policy != "IGNORE":
             first = int(kept.argmin())
@@ -179,8 +180,7 @@ def _gather_nd(params: Array, indices: Array, *, bad_indices_policy: str) -> Arr
     positions, kept = flat_positions(indices, params.shape, bad_indices_policy)
     rows = as_rows(params, depth).take(positions, 0)
     if kept is not None:
-        found, zero = rows, b"" if params.dtype == object else 0
-        rows = np.full((kept.size, found.shape[1]), zero, params.dtype)
+        found, rows = rows, zeros((kept.size, rows.shape[1]), params.dtype)
         rows[kept] = found
     return rows.reshape(indices.shape[:-1] + params.shape[depth:])
 

@@ -15,6 +15,7 @@ import numpy as np
 from tensorbrook._src.core.facts import Array
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor
+from tensorbrook._src.ops.arrays import places_in_runs
 
 _ONE = np.float32(1)
 # Bicubic resizing rounds each position to this fraction of a pixel.
@@ -37,7 +38,7 @@ class Taps(NamedTuple):
         order = np.argsort(self.indices[outputs, columns], kind="stable")
         outputs, columns = outputs[order], columns[order]
         sources = self.indices[outputs, columns]
-        places = np.arange(sources.size) - np.searchsorted(sources, sources)
+        places = places_in_runs(sources)
         indices = np.full((length, places.max(initial=0) + 1), len(self.indices))
         weights = np.zeros(indices.shape, np.float32)
         indices[sources, places], weights[sources, places] = outputs, self.weights[outputs, columns]

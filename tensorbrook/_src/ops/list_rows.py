@@ -15,7 +15,8 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape, format_shape
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.ops import building, rules
-from tensorbrook._src.ops.list_values import TensorList, zeros
+from tensorbrook._src.ops.arrays import zeros
+from tensorbrook._src.ops.list_values import TensorList
 from tensorbrook._src.ops.lists import (
     ELEMENTS,
     ELEMENTS_AND_SHAPE,
@@ -54,7 +55,7 @@ def _rows(items: TensorList, indices: Sequence[int], element_shape: Array, dtype
             raise ValueError(
                 f"Cannot stack no elements, since their shape {format_shape(shape)} is not known"
             )
-        return zeros((0, *shape), dtype)
+        return zeros((0, *shape), dtype.numpy)
     first = items.read(indices[0], shape)
     shape = shapes.merge(shape, first.shape)
     require_memory(Fact((len(indices), *first.shape), dtype))
@@ -241,7 +242,7 @@ def _concat(items: TensorList, shape: Shape, leading: list[int], dtype: DType) -
         items.read(index, (leading[index], *tail) if shape and index < len(leading) else shape)
         for index in range(items.length)
     ]
-    joined = np.concatenate(parts) if parts else zeros((0, *tail), dtype)
+    joined = np.concatenate(parts) if parts else zeros((0, *tail), dtype.numpy)
     return [joined, np.array([len(part) for part in parts], np.int64)]
 
 

@@ -5,31 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from tensorbrook._src.core import shapes
-from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import HandleData, Opaque
 from tensorbrook._src.core.shapes import Shape, format_shape
+from tensorbrook._src.ops.arrays import add, zeros, zeros_like
 
 # The writes to one index, newest first: a version, the value or None, and the earlier writes.
 _History = tuple[int, Any, "_History | None"]
-
-
-def zeros(shape: tuple[int, ...], dtype: DType) -> Any:
-    return np.full(shape, b"" if dtype.numpy.hasobject else 0, dtype.numpy)
-
-
-def zeros_like(value: Any) -> Any:
-    if isinstance(value, np.ndarray):
-        shape, dtype = value.shape, value.dtype
-        return np.full(shape, b"", object) if dtype.hasobject else np.zeros(shape, dtype)
-    return value.zeros_like()
-
-
-def add(a: Any, b: Any) -> Any:
-    """The sum of two arrays or two variants."""
-    return np.asarray(a + b) if isinstance(a, np.ndarray) else a + b
 
 
 class TensorList(Opaque):
@@ -136,7 +118,7 @@ class TensorList(Opaque):
                 f"Element {index} of the list was never set, and its shape "
                 f"{format_shape(shape)} is not known well enough to make zeros"
             )
-        return zeros(shape, dtype)
+        return zeros(shape, dtype.numpy)
 
     def zeros_like(self) -> TensorList:
         result = TensorList(self.handle_data, self.length)

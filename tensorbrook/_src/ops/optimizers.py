@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,24 +14,18 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape, format_shape
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.ops import optimizer_rules as formulas, rules
+from tensorbrook._src.ops.arrays import places_in_runs
 from tensorbrook._src.ops.formulas import ON_TENSORS
 from tensorbrook._src.ops.gather import check_indices
 from tensorbrook._src.ops.precision import widen
-from tensorbrook._src.ops.variables import VariableCell, contents
-
-
-@contextlib.contextmanager
-def _locked(cells: Sequence[VariableCell]) -> Iterator[None]:
-    with contextlib.ExitStack() as stack:
-        for cell in sorted(cells, key=id):  # One order for all threads, so none can deadlock.
-            stack.enter_context(cell.lock)
-        yield
+from tensorbrook._src.ops.variable_cell import locked
+from tensorbrook._src.ops.variables import contents
 
 
 def _rounds(indices: Array) -> list[Array]:
     """Positions in `indices`: of each row's first mention, then of each second one, and so on."""
     order = np.argsort(indices, kind="stable")
-    mention = np.arange(len(order)) - np.searchsorted(indices[order], indices[order])
+    mention = places_in_runs(indices[order])
     ends = np.cumsum(np.bincount(mention))
     return np.split(order[np.argsort(mention, kind="stable")], ends[:-1])
 
@@ -101,7 +94,7 @@ class _Optimizer:
 
     def kernel(self, *inputs: Any, **flags: bool) -> None:
         cells = inputs[: self.count]
-        with _locked(cells):
+        with locked(cells):
             old = [cell.read() for cell in cells]
             self._check([array.shape for array in old], inputs[self.grad].shape)
             new = self._step([*old, *inputs[self.count :]], flags)
@@ -127,7 +120,7 @@ class _Optimizer:
     def sparse_kernel(self, *inputs: Any, **flags: bool) -> None:
         rest, indices = self._without_indices(inputs)
         cells = inputs[: self.count]
-        with _locked(cells):
+        with locked(cells):
             touched, values = self._new_rows([cell.read() for cell in cells], rest, indices, flags)
             for cell, rows in zip(cells, values, strict=True):
                 cell.edit(lambda array, rows=rows: array.__setitem__(touched, rows))

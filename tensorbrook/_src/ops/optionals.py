@@ -13,7 +13,8 @@ from tensorbrook._src.core.op import Call, define, no_gradient
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape, format_shape
 from tensorbrook._src.core.tensor import Tensor
-from tensorbrook._src.ops import list_values, rules
+from tensorbrook._src.ops import rules
+from tensorbrook._src.ops.arrays import add, zeros_like
 
 
 class OptionalValue(Opaque):
@@ -26,13 +27,13 @@ class OptionalValue(Opaque):
         self.dtypes = dtypes
 
     def zeros_like(self) -> OptionalValue:
-        zeros = self.components and [list_values.zeros_like(part) for part in self.components]
+        zeros = self.components and [zeros_like(part) for part in self.components]
         return OptionalValue(zeros, self.dtypes)
 
     def __add__(self, other: OptionalValue) -> OptionalValue:
         if self.components is None or other.components is None:
             return other if self.components is None else self
-        totals = list(map(list_values.add, self.components, other.components))
+        totals = list(map(add, self.components, other.components))
         return OptionalValue(totals, self.dtypes)
 
 

@@ -14,6 +14,7 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape, format_shape
 from tensorbrook._src.core.tensor import Tensor, dims, static_value
 from tensorbrook._src.ops import building, rules
+from tensorbrook._src.ops.arrays import zeros
 
 Pair = tuple[int | None, int | None]
 
@@ -54,10 +55,9 @@ def _pad_shape(x: Fact, paddings: Fact, *fill: Fact) -> Shape:
 
 
 def _pad(x: Array, paddings: Array, fill: Any = None) -> Array:
-    if fill is None:
-        fill = b"" if x.dtype == object else 0
     rows = list(zip(x.shape, paddings.tolist(), strict=True))
-    result = np.full([before + n + after for n, (before, after) in rows], fill, x.dtype)
+    shape = [before + n + after for n, (before, after) in rows]
+    result = zeros(shape, x.dtype) if fill is None else np.full(shape, fill, x.dtype)
     inner: Any = (*(slice(before, before + n) for n, (before, _) in rows), ...)
     result[inner] = x
     return result

@@ -13,6 +13,7 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape, format_shape
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.ops import building, gather
+from tensorbrook._src.ops.arrays import zeros
 
 
 def _slice_shape(data: Fact, indices: Fact) -> Shape:
@@ -75,7 +76,7 @@ def _stitch(indices: list[Array], data: list[Array]) -> Array:
     dtype, rest = data[0].dtype, data[0].shape[indices[0].ndim :]
     shape = (_row_count(indices), *rest)
     require_memory(Fact(shape))
-    merged = np.full(shape, b"" if dtype == np.object_ else 0, dtype)
+    merged = zeros(shape, dtype)
     for positions, part in zip(indices, data, strict=True):
         gather.check_indices(positions, len(merged))
         merged[positions, ...] = part

@@ -15,7 +15,7 @@ from tensorbrook._src.core.shapes import Dims, Shape
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.ops import building, rules
 from tensorbrook._src.ops.gather import check_indices
-from tensorbrook._src.ops.precision import widen, widened
+from tensorbrook._src.ops.precision import SAFE_RUN, widen, widened
 from tensorbrook._src.ops.windows import (
     EXPLICIT_PADDING,
     FORMATS,
@@ -34,9 +34,6 @@ from tensorbrook._src.ops.windows import (
     tap_axes,
     window_attrs,
 )
-
-# Sums over more taps than this would drift in float32.
-_LONG_SUM = 256
 
 
 def _window(rank: int) -> str:
@@ -57,7 +54,7 @@ def _tap_counts(sliding: Sliding, shape: Integers, dtype: np.dtype[Any]) -> Arra
 def _average(sliding: Sliding, x: Array) -> Array:
     x = sliding.channels_last(x)
     windows = sliding.windows(x, sliding.window)
-    wide = np.float64 if math.prod(sliding.window) > _LONG_SUM else x.dtype
+    wide = np.float64 if math.prod(sliding.window) > SAFE_RUN else x.dtype
     totals = windows.sum(tap_axes(windows), wide)
     return sliding.restore(totals / _tap_counts(sliding, x.shape, totals.dtype))
 

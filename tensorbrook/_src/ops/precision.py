@@ -9,6 +9,9 @@ import numpy as np
 from tensorbrook._src.core.facts import Array
 from tensorbrook._src.core.op import Rule, specialized, with_attributes_of
 
+# How many single-precision numbers may be added one after another before the error matters.
+SAFE_RUN = 256
+
 
 def is_half(dtype: np.dtype[Any]) -> bool:
     """Whether it is float16 or bfloat16."""

@@ -1,4 +1,4 @@
-"""Tensors as text, and the ops that print them or report on them."""
+"""Tensors as text, and the ops that print them."""
 
 from __future__ import annotations
 
@@ -12,10 +12,8 @@ import numpy as np
 
 from tensorbrook._src.core import errors
 from tensorbrook._src.core.facts import Array, Fact
-from tensorbrook._src.core.op import Attrs, Call, Effect, define, no_gradient
-from tensorbrook._src.core.registry import ops
+from tensorbrook._src.core.op import Attrs, Effect, define, no_gradient
 from tensorbrook._src.core.shapes import Shape
-from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.ops import rules
 
 LOGGER_NAME = "tensorflow"
@@ -42,7 +40,7 @@ def _format_float(number: Any) -> str:
     return short if kind(short) == kind(number) else full
 
 
-def _format_element(item: Any) -> str:
+def format_element(item: Any) -> str:
     if isinstance(item, bytes):
         return f'"{_decode(item).translate(_ESCAPES)}"'
     if item.dtype.kind in "biu":
@@ -59,7 +57,7 @@ def format_array(array: Any, summarize: int) -> str:
 
     def render(part: Any, depth: int) -> str:
         if depth == array.ndim:
-            return _format_element(part)
+            return format_element(part)
         count = len(part)
         is_cut = 0 <= summarize < count / 2
         shown = (
@@ -148,63 +146,3 @@ define(
     gradient=no_gradient,
     effect=Effect.EXTERNAL,
 )
-
-
-def _assert_shape(condition: Fact, data: list[Fact]) -> list[Shape]:
-    rules.with_rank(condition, 0, "condition")
-    return []
-
-
-def _first_elements(array: Any, count: int) -> str:
-    if not isinstance(array, np.ndarray):
-        return format_array(array, count)
-    shown = array.flat[: array.size if count < 0 else max(count, not array.ndim)]
-    items = (_decode(x) if isinstance(x, bytes) else _format_element(x) for x in shown)
-    return " ".join(items) + "..." * (shown.size < array.size)
-
-
-def _assert(condition: Array, data: list[Array], *, summarize: int) -> None:
-    if not condition:
-        details = " ".join(f"[{_first_elements(array, summarize)}]" for array in data)
-        raise errors.invalid_argument(f"assertion failed: {details}")
-
-
-define(
-    "Assert",
-    "condition: bool, data: T ->",
-    "T: list(type) >= 1; summarize: int = 3",
-    shape=_assert_shape,
-    kernel=_assert,
-    gradient=no_gradient,
-    effect=Effect.EXTERNAL,
-)
-
-
-def non_finite_kinds(array: Array) -> str:
-    """Which values that are not finite the array holds, in words; empty if there are none."""
-    if np.isfinite(array).all():
-        return ""
-    kinds = {"Inf": np.isinf(array).any(), "NaN": np.isnan(array).any()}
-    return " and ".join(kind for kind, is_present in kinds.items() if is_present)
-
-
-def _check_numerics(tensor: Array, *, message: str) -> Array:
-    if kinds := non_finite_kinds(tensor):
-        raise errors.invalid_argument(f"{message} : Tensor had {kinds} values")
-    return tensor
-
-
-def _check_gradient(call: Call, grad: Tensor) -> Tensor:
-    return ops.CheckNumerics(grad, message=f"In the gradient of: {call.attrs['message']}")
-
-
-for _name in ("CheckNumerics", "CheckNumericsV2"):
-    define(
-        _name,
-        "tensor: T -> output: T",
-        "T: floats; message: string",
-        shape=rules.same_shape,
-        kernel=_check_numerics,
-        gradient=_check_gradient,
-        effect=Effect.EXTERNAL,
-    )

@@ -15,7 +15,7 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.core.tensor import Tensor, rank_of
 from tensorbrook._src.ops import building, rules
-from tensorbrook._src.ops.list_values import zeros, zeros_like
+from tensorbrook._src.ops.arrays import zeros, zeros_like
 from tensorbrook._src.ops.string_arrays import check_splits
 from tensorbrook._src.ops.variant_vectors import VariantVector
 
@@ -99,7 +99,7 @@ def _held(encoded: Opaque, dtype: DType) -> list[RaggedValue]:
 
 
 def _stacked(rows: list[RaggedValue], ragged_rank: int, dtype: DType) -> RaggedValue:
-    parts = [row.values for row in rows] or [zeros((0,), dtype)]
+    parts = [row.values for row in rows] or [zeros((0,), dtype.numpy)]
     if not ragged_rank:
         return RaggedValue([], np.stack(parts) if rows else parts[0])
     # A row without values may not know their inner dimensions.
@@ -154,7 +154,7 @@ define(
 
 def _values_gradient(encoded: Opaque, splits: Array, shape: Array, *, Tvalues: DType) -> Array:
     parts = [row.values.ravel() for row in _held(encoded, Tvalues)]
-    return np.concatenate([zeros((0,), Tvalues), *parts]).reshape(shape.tolist())
+    return np.concatenate([zeros((0,), Tvalues.numpy), *parts]).reshape(shape.tolist())
 
 
 define(

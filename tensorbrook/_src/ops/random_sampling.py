@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from tensorbrook._src.core.facts import Array
+from tensorbrook._src.ops.arrays import bisect_rows
 from tensorbrook._src.ops.random_bits import BLOCKS_PER_NUMBER, Philox
 
 Extents = tuple[int, ...]
@@ -112,7 +113,7 @@ def truncated_normal(source: Philox, shape: Extents, dtype: NumpyType) -> Array:
 
 def categorical(source: Philox, logits: Array, count: int, dtype: NumpyType) -> Array:
     """`count` classes for each row of logits. A logit that is not finite is never chosen."""
-    batch, classes = logits.shape
+    batch = len(logits)
     if not batch or not count:
         return np.empty((batch, count), dtype)
     logits = logits.astype(np.float64)
@@ -120,12 +121,7 @@ def categorical(source: Philox, logits: Array, count: int, dtype: NumpyType) -> 
     weights = np.nan_to_num(np.exp(logits - logits.max(axis=1, keepdims=True)))
     totals = np.cumsum(weights, axis=1)
     targets = uniform(source, (batch, count), FLOAT64) * totals[:, -1:]
-    # A binary search of all rows at once, for the number of totals that the target reaches.
-    found = np.zeros(targets.shape, np.intp)
-    for bit in reversed(range(classes.bit_length())):
-        trial = np.minimum(found + (1 << bit), classes)
-        found = np.where(np.take_along_axis(totals, trial - 1, axis=1) <= targets, trial, found)
-    return found.astype(dtype)
+    return bisect_rows(totals, targets, np.less_equal).astype(dtype)
 
 
 def permutation(source: Philox, count: int) -> Array:

@@ -21,7 +21,8 @@ from tensorbrook._src.ops.random_stateless import (
     requested_shape,
     shape_ending_in_parameters,
 )
-from tensorbrook._src.ops.variables import VariableCell, contents
+from tensorbrook._src.ops.variable_cell import VariableCell
+from tensorbrook._src.ops.variables import contents
 
 STATE_SIZE = 3
 # What a binomial op counts each sample as, when it sets counters aside.

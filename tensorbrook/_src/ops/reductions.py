@@ -16,14 +16,12 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape, format_shape, is_static
 from tensorbrook._src.core.tensor import Tensor, dims, static_value
 from tensorbrook._src.ops import rules
+from tensorbrook._src.ops.arrays import divide_toward_zero
 from tensorbrook._src.ops.building import cast, conj, int_vector, shape_of
 from tensorbrook._src.ops.elementwise import is_integer, select
-from tensorbrook._src.ops.precision import widen, widest_dtype
+from tensorbrook._src.ops.precision import SAFE_RUN, widen, widest_dtype
 
 Axes = tuple[int, ...]
-
-# How many single-precision numbers may be added one after another before the error matters.
-SAFE_RUN = 256
 
 _sum: Rule = np.add.reduce  # Without the Python wrapper that `np.sum` has.
 _limits: Rule = functools.cache(np.iinfo)
@@ -104,11 +102,8 @@ def accurate_sum(x: Array, axes: Axes, keep_dims: bool = False) -> Any:
 def accurate_mean(x: Array, axes: Axes, keep_dims: bool = False) -> Any:
     """The mean over some axes, in the dtype of `x`. That of integers is rounded toward zero."""
     if x.dtype.kind in "iu":
-        total, count = (
-            _sum(x, axes, f"{x.dtype.kind}8", None, keep_dims),
-            _count(x.shape, axes) or 1,
-        )
-        mean = (total - np.fmod(total, count)) // count
+        total = _sum(x, axes, f"{x.dtype.kind}8", None, keep_dims)
+        mean = divide_toward_zero(total, _count(x.shape, axes) or 1)
     else:
         total = _wide_sum(x, axes, keep_dims)
         mean = total / (x.size // (total.size or 1))

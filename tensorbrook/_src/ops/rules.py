@@ -98,14 +98,6 @@ def known_vector(fact: Fact, name: str, length: int | None = None) -> Dims | Non
     return fact.integers() or (None,) * length
 
 
-def are_below(indices: Array, limit: int) -> bool:
-    """Whether all indices are in [0, limit). Read as unsigned, a negative one is too large."""
-    if not indices.size:
-        return True
-    unsigned = indices.astype(np.int64, copy=False).view(np.uint64)
-    return bool(unsigned.item(unsigned.argmax()) < limit)  # `max` takes longer to start.
-
-
 def unknown_dims(rank: int | None) -> Shape:
     return None if rank is None else (None,) * rank
 

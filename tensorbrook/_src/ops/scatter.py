@@ -14,6 +14,8 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape, format_shape
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.ops import building, gather, rules
+from tensorbrook._src.ops.arrays import zeros
+from tensorbrook._src.ops.precision import is_half
 
 
 def check_updates(shape: Shape, indices: Fact, updates: Fact, bad_indices_policy: str = "") -> None:
@@ -58,9 +60,9 @@ def scatter_into(
     return target
 
 
-def _working_dtype(x: Array) -> Any:
+def _working_dtype(x: Array) -> np.dtype[Any]:
     """Half types are summed in float32."""
-    return np.float32 if x.itemsize == 2 and x.dtype.kind not in "iu" else x.dtype
+    return np.dtype(np.float32) if is_half(x.dtype) else x.dtype
 
 
 def _scatter_nd_shape(
@@ -74,7 +76,7 @@ def _scatter_nd_shape(
 
 def _scatter_nd(indices: Array, updates: Array, shape: Array, *, bad_indices_policy: str) -> Array:
     dtype = _working_dtype(updates)
-    target = np.full(shape.tolist(), b"", object) if dtype == np.object_ else np.zeros(shape, dtype)
+    target = zeros(shape.tolist(), dtype)
     scatter_into(target, indices, updates.astype(dtype, copy=False), np.add, bad_indices_policy)
     return target.astype(updates.dtype, copy=False)
 

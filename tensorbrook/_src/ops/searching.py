@@ -15,6 +15,7 @@ from tensorbrook._src.core.facts import Array, Fact
 from tensorbrook._src.core.op import define, no_gradient
 from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.ops import rules
+from tensorbrook._src.ops.arrays import bisect_rows
 
 
 def _bound_shape(sorted_inputs: Fact, values: Fact) -> Shape:
@@ -23,16 +24,8 @@ def _bound_shape(sorted_inputs: Fact, values: Fact) -> Shape:
 
 
 def _bisection(goes_right: Callable[[Array, Array], Array]) -> Callable[..., Array]:
-    """A binary search of every row for all of its values at once."""
-
     def kernel(sorted_inputs: Array, values: Array, *, out_type: DType) -> Array:
-        length = sorted_inputs.shape[1]
-        passed = np.zeros(values.shape, np.intp)
-        for bit in reversed(range(length.bit_length())):
-            probe = np.minimum(passed + (1 << bit), length)
-            found = np.take_along_axis(sorted_inputs, probe - 1, axis=1)
-            passed = np.where(goes_right(found, values), probe, passed)
-        return passed.astype(out_type.numpy)
+        return bisect_rows(sorted_inputs, values, goes_right).astype(out_type.numpy)
 
     return kernel
 

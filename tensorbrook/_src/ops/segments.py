@@ -15,6 +15,7 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape, format_shape
 from tensorbrook._src.core.tensor import Tensor, static_value
 from tensorbrook._src.ops import rules
+from tensorbrook._src.ops.arrays import divide_toward_zero
 from tensorbrook._src.ops.building import cast, conj
 from tensorbrook._src.ops.elementwise import select
 from tensorbrook._src.ops.precision import widen, widest_dtype
@@ -188,7 +189,7 @@ def _sorted_kernel(combine: np.ufunc, *, average: bool = False) -> Rule:
             merged = combine.reduceat(wide, starts, 0, wide.dtype)
         if average:
             sizes = np.diff(starts, append=len(data)).reshape(-1, *[1] * (data.ndim - 1))
-            merged = (merged - np.fmod(merged, sizes)) // sizes if T.is_integer else merged / sizes
+            merged = divide_toward_zero(merged, sizes) if T.is_integer else merged / sizes
         result = np.full(shape, combine.identity or 0, data.dtype)
         result[segment_ids[starts]] = merged
         return result

@@ -13,6 +13,7 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape, format_shape
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.ops import building, rules
+from tensorbrook._src.ops.arrays import are_below
 from tensorbrook._src.ops.precision import widened
 
 
@@ -164,7 +165,7 @@ def _sparse_shapes(features: Fact, labels: Fact) -> list[Shape]:
 
 def _sparse_cross_entropy(features: Array, labels: Array) -> list[Array]:
     classes = features.shape[1]
-    if not rules.are_below(labels, classes):
+    if not are_below(labels, classes):
         bad = labels[(labels < 0) | (labels >= classes)][0]
         raise ValueError(f"Label {bad} is outside the valid range of [0, {classes})")
     if not len(labels):

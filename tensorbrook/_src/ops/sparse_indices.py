@@ -8,6 +8,7 @@ from tensorbrook._src.core import shapes
 from tensorbrook._src.core.facts import Array, Fact
 from tensorbrook._src.core.shapes import Dims
 from tensorbrook._src.ops import rules
+from tensorbrook._src.ops.arrays import are_below
 
 
 def entries_and_rank(indices: Fact, values: Fact, dense_shape: Fact) -> Dims:
@@ -18,7 +19,7 @@ def entries_and_rank(indices: Fact, values: Fact, dense_shape: Fact) -> Dims:
 
 def check_bounds(indices: Array, dense_shape: Array) -> None:
     columns = zip(indices.T, dense_shape.tolist(), strict=True)
-    if not all(rules.are_below(column, extent) for column, extent in columns):
+    if not all(are_below(column, extent) for column, extent in columns):
         entry = ((indices < 0) | (indices >= dense_shape)).any(axis=1).argmax()
         raise ValueError(
             f"indices[{entry}] = {indices[entry].tolist()} is out of bounds for shape "

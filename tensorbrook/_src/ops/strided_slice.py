@@ -16,6 +16,7 @@ from tensorbrook._src.core.shapes import Dims, Shape, format_shape
 from tensorbrook._src.core.slicing import MASKS
 from tensorbrook._src.core.tensor import Tensor, dims
 from tensorbrook._src.ops import building, rules
+from tensorbrook._src.ops.arrays import zeros
 
 Index = tuple[int | slice | None, ...]
 
@@ -212,7 +213,7 @@ def _spread_shape(
 
 def _spread(masks: dict[str, int], shape: Array, *inputs: Array) -> Array:
     *bounds, dy = inputs
-    result = np.full(shape.tolist(), b"" if dy.dtype == object else 0, dy.dtype)
+    result = zeros(shape.tolist(), dy.dtype)
     _strided_slice(result, *bounds, **masks)[...] = dy
     return result
 

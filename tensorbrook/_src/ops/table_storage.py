@@ -15,6 +15,7 @@ from tensorbrook._src.core import errors
 from tensorbrook._src.core.dtypes import DType
 from tensorbrook._src.core.facts import Array, Opaque
 from tensorbrook._src.core.shapes import format_shape
+from tensorbrook._src.ops.arrays import zeros
 from tensorbrook._src.ops.string_hashes import MASK, murmur64
 
 
@@ -196,9 +197,7 @@ class Table(Opaque):
             taken[next(probe % count for probe in probes if probe % count not in taken)] = None
         key_size, value_size = math.prod(self._key_shape), math.prod(self._value_shape)
         key_buckets = np.full((count, key_size), self._empty_key, keys.dtype)
-        value_buckets = np.full(
-            (count, value_size), b"" if values.dtype.hasobject else 0, values.dtype
-        )
+        value_buckets = zeros((count, value_size), values.dtype)
         key_buckets[list(taken)] = keys.reshape(-1, key_size)
         value_buckets[list(taken)] = values.reshape(-1, value_size)
         return [key_buckets, value_buckets]

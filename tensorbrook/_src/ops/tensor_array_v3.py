@@ -17,7 +17,7 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape, format_shape
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.ops import rules
-from tensorbrook._src.ops.list_values import zeros
+from tensorbrook._src.ops.arrays import zeros
 
 _FLOW = np.zeros((), np.float32)
 # Names the gradient array that tapes use.
@@ -82,7 +82,7 @@ class MutableArray(Opaque):
                 f"{format_shape(shape)}, is not known well enough to make zeros"
             )
         require_memory(Fact(leading + shape, self.dtype))
-        return zeros(leading + shape, self.dtype)  # type: ignore[no-any-return]
+        return zeros(leading + shape, self.dtype.numpy)
 
 
 class _Stack(Opaque):
@@ -129,7 +129,7 @@ def _concat(handle: Any, flow: Array, *, dtype: DType, element_shape_except0: Sh
         result = np.concatenate(parts)
         shapes.merge(result.shape[1:], element_shape_except0)
     elif shapes.is_static(element_shape_except0):
-        result = zeros((0, *element_shape_except0), dtype)
+        result = zeros((0, *element_shape_except0), dtype.numpy)
     else:
         raise ValueError("An empty TensorArray can be joined only if its elements' shape is known")
     return [result, np.array([len(part) for part in parts], np.int64)]

@@ -29,6 +29,7 @@ _DECODING = f"{_ERRORS}; {_REPLACEMENT}; replace_control_characters: bool = Fals
 _OUTPUT_ENCODING = "output_encoding: 'UTF-8' | 'UTF-16-BE' | 'UTF-32-BE'"
 _SPLITS = "Tsplits: int32 | int64 = int64"
 _LAST_CONTROL_CHARACTER = 0x1F
+_WINDOW = 1024  # Bytes.
 
 
 def _is_character(code_point: int) -> bool:
@@ -63,18 +64,22 @@ def _characters(text: bytes, encoding: str) -> Iterator[tuple[int | None, int]]:
     """Each code point, or None for a malformed sequence, with the offset at which it ends."""
     codec, position = _without_byte_order_mark(text, encoding)
     while position < len(text):
-        rest = memoryview(text)[position:]
+        # An error holds a copy of what was being decoded, so that is never much.
+        window = text[position : position + _WINDOW]
         try:
-            valid, malformed = str(rest, codec), 0
+            valid, malformed = str(window, codec), 0
         except UnicodeDecodeError as error:
-            valid, malformed = str(rest[: error.start], codec), error.end - error.start
+            valid, malformed = str(window[: error.start], codec), error.end - error.start
+            if error.start > _WINDOW // 2:  # The window may have cut a character in two.
+                malformed = 0
         for character in valid:
             position += len(character.encode(codec))
             yield ord(character), position
-        if not malformed:
-            return
-        position += malformed
-        yield None, position
+        if malformed:
+            position += malformed
+            yield None, position
+        elif not valid:  # A mark that stands for no character.
+            position += len(window)
 
 
 class _Decoder(NamedTuple):

@@ -16,7 +16,9 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import Shape, format_shape
 from tensorbrook._src.core.tensor import Tensor, dims, from_array, rank_of
 from tensorbrook._src.ops import building, gather, scatter, strided_slice
-from tensorbrook._src.ops.variables import VariableCell, contents
+from tensorbrook._src.ops.arrays import divide_toward_zero
+from tensorbrook._src.ops.variable_cell import VariableCell
+from tensorbrook._src.ops.variables import contents
 
 # None overwrites.
 Combine = np.ufunc | None
@@ -141,7 +143,7 @@ def _scatter_rows(array: Array, indices: Array, updates: Array, combine: Combine
     remaining, divisors = indices.ravel(), updates.reshape(indices.size, *array.shape[1:])
     while remaining.size:
         rows, first = np.unique(remaining, return_index=True)
-        array[rows] = (array[rows] - np.fmod(array[rows], divisors[first])) // divisors[first]
+        array[rows] = divide_toward_zero(array[rows], divisors[first])
         remaining, divisors = np.delete(remaining, first), np.delete(divisors, first, axis=0)
 
 

@@ -18,7 +18,7 @@ from tensorbrook._src.core import errors, profiling
 from tensorbrook._src.core.allocation import aligned_empty
 from tensorbrook._src.core.facts import Array
 from tensorbrook._src.core.shapes import Shape
-from tensorbrook._src.ops.variables import Lease
+from tensorbrook._src.ops.variable_cell import Lease
 from tensorbrook._src.runtime import native_code, step_log, thread_pool
 
 A = TypeVar("A")

@@ -16,7 +16,7 @@ from tensorbrook._src.core import allocation, errors
 from tensorbrook._src.core.facts import Array
 from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.graph.graph import Node, SymbolicTensor
-from tensorbrook._src.ops.variables import Lease
+from tensorbrook._src.ops.variable_cell import Lease
 from tensorbrook._src.passes.variables import to_pure_graph
 from tensorbrook._src.runtime import native_code, thread_pool
 from tensorbrook._src.runtime.derived_values import DerivedValues

@@ -22,7 +22,7 @@ from tensorbrook._src.core.tensor import CPU_DEVICE, EagerTensor, Operand, Tenso
 from tensorbrook._src.graph.graph import current_graph
 from tensorbrook._src.graph.replay import evaluate_now
 from tensorbrook._src.ops import building
-from tensorbrook._src.ops.variables import VariableCell
+from tensorbrook._src.ops.variable_cell import VariableCell
 from tensorbrook._src.state.creation import (
     Interceptable,
     VariableAggregation,

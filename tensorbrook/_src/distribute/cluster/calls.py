@@ -13,7 +13,7 @@ from tensorbrook._src.distribute.cluster.tasks import Task, this_client
 from tensorbrook._src.distribute.cluster.transactions import Loan
 from tensorbrook._src.graph.graph import Callee
 from tensorbrook._src.ops.table_storage import Table
-from tensorbrook._src.ops.variables import VariableCell
+from tensorbrook._src.ops.variable_cell import VariableCell
 
 # Larger results stay on their task until they are needed, and larger inputs are sent only once.
 INLINE_BYTES = 1 << 15

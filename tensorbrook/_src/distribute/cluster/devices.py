@@ -23,7 +23,7 @@ from tensorbrook._src.distribute.cluster.spanning import SpanningFunction
 from tensorbrook._src.distribute.cluster.store import Application, Handle, Session
 from tensorbrook._src.distribute.cluster.tasks import this_client
 from tensorbrook._src.graph.graph import Callee, Graph
-from tensorbrook._src.ops.variables import VariableCell
+from tensorbrook._src.ops.variable_cell import VariableCell
 from tensorbrook._src.runtime.graph_function import GraphFunction
 
 

@@ -19,7 +19,7 @@ from tensorbrook._src.data.running import Pass
 from tensorbrook._src.distribute.cluster.store import Handle
 from tensorbrook._src.distribute.cluster.tasks import Task
 from tensorbrook._src.distribute.values import DistributedDataset
-from tensorbrook._src.ops.variables import VariableCell
+from tensorbrook._src.ops.variable_cell import VariableCell
 
 
 class _Building(threading.local):

@@ -16,7 +16,7 @@ from tensorbrook._src.core.tensor import EagerTensor
 from tensorbrook._src.data.stages.shuffling import Seeds
 from tensorbrook._src.graph.graph import Graph, Node, SymbolicTensor
 from tensorbrook._src.ops.random_streams import Stream
-from tensorbrook._src.ops.variables import VariableCell
+from tensorbrook._src.ops.variable_cell import VariableCell
 from tensorbrook._src.runtime.graph_function import GraphFunction
 from tensorbrook._src.services import Service
 from tensorbrook._src.tracing.concrete import ConcreteFunction

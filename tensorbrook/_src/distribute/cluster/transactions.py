@@ -15,7 +15,7 @@ from tensorbrook._src.core.op import Effect
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.distribute.cluster.store import Application, Handle, Session, StepId
 from tensorbrook._src.distribute.cluster.tasks import Unreachable, this_client
-from tensorbrook._src.ops.variables import VariableCell
+from tensorbrook._src.ops.variable_cell import VariableCell
 
 # A loop that only reads a variable sees what others have written after at most this long.
 _FRESH_SECONDS = 0.25

@@ -13,7 +13,7 @@ from tensorbrook._src.core import dispatch, errors
 from tensorbrook._src.core.context import local
 from tensorbrook._src.core.op import Attrs, Op
 from tensorbrook._src.core.tensor import CPU_DEVICE, EagerTensor, Tensor
-from tensorbrook._src.ops.printing import non_finite_kinds
+from tensorbrook._src.ops.assertions import non_finite_kinds
 
 _filters_tracebacks = True
 

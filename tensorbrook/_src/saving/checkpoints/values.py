@@ -10,7 +10,7 @@ from tensorbrook._src.core import context, errors, shapes
 from tensorbrook._src.core.tensor import EagerTensor
 from tensorbrook._src.formats import filesystems
 from tensorbrook._src.formats.checkpoints.stored import CheckpointReader
-from tensorbrook._src.ops.variables import VariableCell
+from tensorbrook._src.ops.variable_cell import VariableCell
 from tensorbrook._src.saving.checkpoints.object_graph import is_variable
 from tensorbrook._src.state.variable import VALUE_KEY, Variable
 

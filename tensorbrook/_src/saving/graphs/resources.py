@@ -9,7 +9,8 @@ from tensorbrook._src.core import context, dispatch, dtypes, errors
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import EagerTensor, Tensor
 from tensorbrook._src.graph.graph import Node
-from tensorbrook._src.ops.variables import _ANONYMOUS, VariableCell
+from tensorbrook._src.ops.variable_cell import VariableCell
+from tensorbrook._src.ops.variables import _ANONYMOUS
 
 
 def names_resource(node: Node) -> bool:

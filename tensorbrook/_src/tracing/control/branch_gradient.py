@@ -6,6 +6,7 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+from tensorbrook._src.autodiff.backprop import zeros_for
 from tensorbrook._src.autodiff.graph_gradient import Differentiated
 from tensorbrook._src.core import dispatch
 from tensorbrook._src.core.conversion import convert
@@ -103,7 +104,7 @@ def _add_outputs(graphs: Sequence[Graph], source: Tensor, gradients: Sequence[An
                     else [gradient.values, building.cast(gradient.indices, index_dtype)]
                 )
             elif gradient is None:
-                parts = [zero_gradients.dense_zeros(source, dtype)]
+                parts = [zeros_for(source, dtype)]
             else:
                 parts = [convert(gradient)]
         graph.outputs += map(graph.capture, parts)

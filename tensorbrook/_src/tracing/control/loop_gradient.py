@@ -6,7 +6,7 @@ import copy
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tensorbrook._src.autodiff.backprop import total
+from tensorbrook._src.autodiff.backprop import total, zeros_for
 from tensorbrook._src.autodiff.graph_gradient import Backward, Differentiated
 from tensorbrook._src.core import dispatch, dtypes
 from tensorbrook._src.core.conversion import convert
@@ -82,7 +82,7 @@ class _DenseSum:
 
     def __init__(self, loop: functional.Loop, source: Tensor, like: Tensor) -> None:
         self._loop = loop
-        self._sum = loop.carry(zero_gradients.dense_zeros(source, like.dtype))
+        self._sum = loop.carry(zeros_for(source, like.dtype))
 
     def add(self, gradient: Tensor) -> None:
         self._loop.update(self._sum, total([self._sum, gradient]))

@@ -17,8 +17,9 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.shapes import TensorShape, format_shape
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.graph.graph import Graph, Node
-from tensorbrook._src.ops.list_values import zeros
+from tensorbrook._src.ops.arrays import zeros
 from tensorbrook._src.state.tensor_array import TensorArray
+from tensorbrook._src.state.variable import Variable
 from tensorbrook._src.tracing.arguments import spec_of
 from tensorbrook._src.tracing.control import branch_gradient, functional, loop_gradient
 
@@ -92,9 +93,8 @@ def _filler(like: Tensor | TensorSpec) -> Tensor:
     if like.dtype is dtypes.variant:
         return ops.OptionalNone()
     shape = tuple(extent or 0 for extent in shapes.as_dims(like.shape) or ())
-    if not shape:
-        return wrap_constant(zeros((), like.dtype), like.dtype)
-    return ops.Fill(np.array(shape, np.int32), wrap_constant(zeros((), like.dtype), like.dtype))
+    zero = wrap_constant(zeros((), like.dtype.numpy), like.dtype)
+    return ops.Fill(np.array(shape, np.int32), zero) if shape else zero
 
 
 def _components(leaf: Any) -> list[Tensor]:
@@ -126,7 +126,8 @@ def _common_spec(leaves: Sequence[Any], name: str) -> Any:
 def _join_leaves(graphs: Sequence[Graph], given: Sequence[Any], name: str) -> Builder:
     """Makes each branch return its leaf."""
     first = given[0]
-    if not isinstance(first, _DATA) and all(leaf is first for leaf in given):
+    # A variable is read in each branch, since it may change afterwards.
+    if not isinstance(first, (*_DATA, Variable)) and all(leaf is first for leaf in given):
         return lambda outputs: None if isinstance(first, Node) else first
     hint = next((dtypes.as_dtype(leaf.dtype) for leaf in given if is_tensor_like(leaf)), None)
     # IndexedSlices become dense if another branch is.

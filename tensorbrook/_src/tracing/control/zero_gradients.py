@@ -17,12 +17,6 @@ def dense_shape(source: Tensor) -> Tensor:
     return ops.VariableShape(source) if is_handle else building.shape_of(source)
 
 
-def dense_zeros(source: Tensor, dtype: DType) -> Tensor:
-    if source.dtype is dtypes.resource:
-        return ops.Fill(dense_shape(source), np.zeros((), dtype.numpy))
-    return ops.ZerosLike(source)
-
-
 def no_rows(source: Tensor, dtype: DType, index_dtype: DType) -> list[Tensor]:
     """The values and indices of IndexedSlices that hold no row of `source`."""
     shape = building.joined([0], dense_shape(source)[1:])
