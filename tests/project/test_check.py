@@ -8,7 +8,7 @@ import textwrap
 import pytest
 
 TF = "import tensorflow as tf\n"
-TPU, TPU_OP = "tf.tpu", "tf.raw_ops.TPUCompile"
+TPU, RAW_OP = "tf.tpu", "tf.raw_ops.XlaConcatND"
 # By the name of a case: its source, and each (line, missing name) that must be found.
 SCRIPTS = {
     "present": (TF + "tf.nn.relu(tf.float32.max, tf.data.Dataset.range, tf.__version__)", []),
@@ -16,13 +16,13 @@ SCRIPTS = {
     "unaliased": ("import tensorflow.nn\ntensorflow.tpu", [(2, TPU)]),
     "submodule": ("import tensorflow.tpu", [(1, TPU)]),
     "ours": ("import tensorbrook as tb\ntb.tpu", [(2, TPU)]),
-    "from": ("from tensorflow import (\nnn,\nraw_ops as ops)\nops.TPUCompile", [(4, TPU_OP)]),
-    "star": ("from tensorflow.raw_ops import *\nprint(TPUCompile, Abs)", [(2, TPU_OP)]),
-    "assigned": (TF + "a, b = tf.nn, tf.raw_ops\nc: object = b\nc.TPUCompile", [(4, TPU_OP)]),
+    "from": ("from tensorflow import (\nnn,\nraw_ops as ops)\nops.XlaConcatND", [(4, RAW_OP)]),
+    "star": ("from tensorflow.raw_ops import *\nprint(XlaConcatND, Abs)", [(2, RAW_OP)]),
+    "assigned": (TF + "a, b = tf.nn, tf.raw_ops\nc: object = b\nc.XlaConcatND", [(4, RAW_OP)]),
     "rebound": (TF + "tf = tf.compat.v1\ntf.placeholder", []),
     "version_1": (TF + "tf.placeholder", [(2, "tf.placeholder")]),
     "member": (TF + "tf.data.Dataset.typo", [(2, "tf.data.Dataset.typo")]),
-    "raw_op": (TF + "tf.raw_ops.AddV2, tf.raw_ops.TPUCompile", [(2, TPU_OP)]),
+    "raw_op": (TF + "tf.raw_ops.AddV2, tf.raw_ops.XlaConcatND", [(2, RAW_OP)]),
     "stand_in": (TF + "tf.distribute.TPUStrategy()", [(2, "tf.distribute.TPUStrategy")]),
     "private": (
         "from tensorflow.python.util import nest\nfrom tensorflow.python.tpu import tpu",
