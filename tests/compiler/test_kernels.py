@@ -3,6 +3,7 @@
 import itertools
 import math
 import random
+import re
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ from tensorbrook._src.core import settings
 from tensorbrook._src.runtime import native_code
 from tests.compiler.test_convolution import WINOGRAD_SHAPES, check_pooling, check_winograd
 from tests.compiler.test_random_graphs import outcome
-from tests.compiler.tiers import assert_close, assert_tiers_agree, run
+from tests.compiler.tiers import assert_close, assert_tiers_agree, explain, run
 from tests.conformance import normal
 
 INTEGERS = ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"]
@@ -49,6 +50,20 @@ def test_products(dtype, threads, monkeypatch, guard_zones):
     choices = random.Random(threads)
     for sizes in [(1, 2, 3, 5, 6, 7, 8, 15, 16, 17, 33, 64)] * 25 + [(2, 97, 128, 321, 700)] * 10:
         check_product(choices, dtype, sizes)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_sums_over_the_rows_of_a_product(threads, monkeypatch, guard_zones):
+    monkeypatch.setattr(settings, "thread_count", threads)
+
+    def function(a, b, gate):
+        gated = tf.where(gate > 0, a @ b, 0.0)
+        return gated, tf.reduce_sum(gated, 0)
+
+    for m, k, n in [(7, 5, 3), (128, 70, 450), (129, 9, 33), (700, 400, 65), (1000, 20, 17)]:
+        arrays = normal(m, k), normal(k, n), normal(m, n)
+        assert re.search(r"product .* Sum", explain(function, *arrays))
+        assert_tiers_agree(function, *arrays)
 
 
 def test_products_of_strided_operands():

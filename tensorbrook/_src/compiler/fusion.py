@@ -13,6 +13,7 @@ from __future__ import annotations
 
 import collections
 import itertools
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -32,6 +33,8 @@ _LARGEST_GROUP = 128
 _MOST_COPIES = 4
 # An anchor is followed by a group with values per row only if a task can hold whole rows.
 _WIDEST_WHOLE_ROW = 512
+# In a product: the columns of a task, and the weights that are not worth sharing out.
+_NARROWEST_TASK, _FEW_WEIGHTS = 64, 4096
 CHEAP_OPS = frozenset(
     {"add", "sub", "mul", "neg", "abs", "max", "min", "lt", "le", "eq", "ne", "and", "or", "xor"}
     | {"not", "shl", "shr", "select", "cast", "bitcast", "copy"}
@@ -122,7 +125,8 @@ class Group:
     def is_flat(self) -> bool:
         """Whether its loop could be a single row."""
         cuts = set().union(*map(_cuts, self.members))
-        return not self.has_rows() and cuts <= {self.layout.total}
+        has_axes = self.has_rows() or self.root.kind is Kind.REDUCE_COLUMNS
+        return not has_axes and cuts <= {self.layout.total}
 
     def reads(self) -> Iterator[View]:
         """What it reads from outside, including the memory that a PUT goes on to change."""
@@ -176,11 +180,13 @@ class Group:
         self.layout = placement.layout
         self.members[producer] = placement.per_row
 
-    def follow(self, anchor: Primitive, uses: list[Use], is_stored: bool) -> bool:
+    def follow(self, anchor: Primitive, uses: list[Use], is_stored: bool, threads: int) -> bool:
         """Makes the group run on the bands of an anchor's rows, if it can."""
         columns = anchor.param.columns
         scatters = self.root.kind is Kind.PUT and len(self.root.operands) > 2
-        if self.anchor or scatters or self.root.kind is Kind.CHECK or is_split_reduction(self.root):
+        if self.anchor or scatters or self.root.kind is Kind.CHECK:
+            return False
+        if is_split_reduction(self.root) and not _can_sum_bands(self.root, anchor, threads):
             return False
         if self.has_rows() and columns > _WIDEST_WHOLE_ROW:
             return False
@@ -189,6 +195,17 @@ class Group:
             return False
         self.layout, self.anchor, self.stores_anchor = layout, anchor, is_stored
         return True
+
+
+def _can_sum_bands(reduction: Primitive, anchor: Primitive, threads: int) -> bool:
+    """Whether a product can give each task whole parts of the sum, and keep all threads busy."""
+    if reduction.kind is not Kind.REDUCE_COLUMNS or anchor.kind is not Kind.MATMUL:
+        return False
+    (outer, rows, columns), a = iterated(reduction).shape, anchor.operands[0]
+    if outer > 1 or math.prod(a.shape[: anchor.param.batch]) > 1:
+        return False
+    tasks = -(-rows // reduction.param) * -(-columns // _NARROWEST_TASK)
+    return threads == 1 or tasks >= 2 * threads or a.size // rows * columns <= _FEW_WEIGHTS
 
 
 def _is_cheaper_to_recompute(primitive: Primitive) -> bool:
@@ -204,7 +221,7 @@ def _is_cheaper_to_recompute(primitive: Primitive) -> bool:
     return len(large) <= 1 and (primitive.op in CHEAP_OPS or by_scalar)
 
 
-def fuse(program: Program, rows_in_turn: bool = True) -> list[Group]:
+def fuse(program: Program, threads: int = 1, rows_in_turn: bool = True) -> list[Group]:
     """The groups, in an order in which they can run.
 
     A CPU's thread takes rows in turn. A GPU's take all at once, and so can neither follow an anchor
@@ -233,7 +250,7 @@ def fuse(program: Program, rows_in_turn: bool = True) -> list[Group]:
         if group.root.kind in FOLLOWED and consumers and rows_in_turn:
             first = min(consumers, key=lambda each: each.root.index)
             is_stored = len(consumers) > 1 or group.root in results
-            if first.follow(group.root, consumers[first], is_stored):
+            if first.follow(group.root, consumers[first], is_stored, threads):
                 absorbed.add(group)
     return [group for group in reversed(groups) if group not in absorbed]
 

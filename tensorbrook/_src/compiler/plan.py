@@ -97,7 +97,7 @@ def _plan(
     target: Target,
     threads: int,
 ) -> Plan:
-    order = schedule(fuse(program), wanted)
+    order = schedule(fuse(program, threads), wanted)
     slots = Slots(program, given, order)
     units = join_chains(
         order.groups, slots.of, set(filter(slots.overwrites, order.groups)), threads

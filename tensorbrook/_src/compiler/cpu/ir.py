@@ -188,8 +188,9 @@ class Value:
         """The same pointer, in a register of its own, with its origin hidden from LLVM."""
         return self.code.emit(PTR, f'call ptr asm "", "=r,0"({self})')
 
-    def prefetch(self, for_writing: bool = False) -> None:
-        flags = (self.code.constant(I32, flag) for flag in (for_writing, 3, 1))
+    def prefetch(self, level: int = 1) -> None:
+        """Into the cache of that level."""
+        flags = (self.code.constant(I32, flag) for flag in (0, 4 - level, 1))
         self.code.call_external(VOID, "llvm.prefetch.p0", self, *flags)
 
 

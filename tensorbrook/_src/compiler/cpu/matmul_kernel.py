@@ -84,6 +84,7 @@ class MatmulWords(NamedTuple):
     ahead_rows: Any
     ahead_step: Any
     ahead_strip_stride: Any
+    ahead_lines: Any  # So many strips in turn take the same rows of a panel, each a line of them.
     upcoming: Upcoming
     streams: Table
     stream_count: Any
@@ -153,10 +154,10 @@ class _Emitter(StripEmitter):
                             value = self.at(source, offset).load(self.scalar)
                             self.at(destination, row * depth + position).store(value)
             for source, destination in depth_steps():
-                ahead = self.at(source, w.a_depth.stride * 8)
+                ahead = self.at(source, w.a_depth.stride * 8 * self.far_level)
                 for strip in code.range(0, count.get(), 2):
                     offset = adjacent.word(strip)
-                    self.at(ahead, offset).prefetch()
+                    self.at(ahead, offset).prefetch(self.far_level)
                     values = self.at(source, offset).load(self.scalar.times(STRIP_ROWS))
                     self.at(destination, adjacent.word(strip + 1)).store(values)
 
@@ -171,7 +172,7 @@ class _Emitter(StripEmitter):
             follows = finishes & w.follower.kernel.differs(0)
             streams, zero = code.stack_array(I64, 2 * MOST_STREAMS), code.stack_array(I64, 1)
             zero.store(code.index(0))
-            ahead = Variable(block.next_b)
+            ahead, line = Variable(block.next_b), Variable(code.index(0))
             first_run = w.a_depth.starts.offset(I64, block.k // w.a_depth.run)
             common = blank_strip(zero)._replace(
                 run_starts=packs.select(zero, first_run),
@@ -201,10 +202,11 @@ class _Emitter(StripEmitter):
                         rows = next_row - row
                         self._aim_streams(w, block, common, row)
                         fetches = block.has_next & (row - block.top < w.ahead_rows)
+                        in_next_b = self.at(ahead.get(), line.get() * self.line)
                         strip = common._replace(
                             a=packs.select(self.at(packed_a, (row - top) * block.depth), block.a),
                             c=self.at(origin, row * w.c_stride + block.first_column),
-                            ahead=fetches.select(ahead.get(), self._upcoming(w, block, row)),
+                            ahead=fetches.select(in_next_b, self._upcoming(w, block, row)),
                             ahead_step=fetches.select(w.ahead_step, w.upcoming.step),
                             ahead_column_stride=fetches.select(
                                 w.b_column_stride, w.upcoming.column_stride
@@ -215,7 +217,9 @@ class _Emitter(StripEmitter):
                         self.multiply_strip(
                             strip, [packs.select(*pair) for pair in enumerate(offsets)]
                         )
-                        ahead.set(self.at(ahead.get(), w.ahead_strip_stride))
+                        wraps = (line.get() + 1).equals(w.ahead_lines)
+                        ahead.set(self.at(ahead.get(), wraps.select(w.ahead_strip_stride, 0)))
+                        line.set(wraps.select(0, line.get() + 1))
                     with code.when(follows):
                         bounds = band, end, block.first_column, block.first_column + block.columns
                         w.follower.run(block.slots, scratch, origin, w.c_stride, *bounds)

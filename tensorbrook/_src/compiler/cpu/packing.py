@@ -75,9 +75,10 @@ def define_pack_b(emitter: VectorEmitter) -> None:
             panels = columns // width
             for k in code.range(0, depth):
                 row = at(b, k * depth_stride)
-                ahead = at(row, depth_stride * 4)
+                ahead = at(row, depth_stride * 4 * emitter.far_level)
                 for panel in code.range(0, panels):
-                    at(ahead, panel * width).prefetch()
+                    for line in range(0, width, emitter.line):
+                        at(ahead, panel * width + line).prefetch(emitter.far_level)
                     values = at(row, panel * width).load(scalar.times(width))
                     at(packed, panel * panel_stride + k * width).store(values)
                 for column in code.range(panels * width, columns, lanes):

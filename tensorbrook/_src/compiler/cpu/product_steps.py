@@ -34,10 +34,9 @@ from tensorbrook._src.compiler.schedule import owner
 _SMALLEST_TASK = 250_000  # Multiply-adds.
 _TASKS_PER_THREAD = 4
 
-# A block of B takes about half of a common second-level cache, a strip of A little of the first.
+# A block of B takes half of the second-level cache, and a strip of A little of the first.
 _DEPTH_BLOCK_BYTES = 1280
 _PACKED_DEPTH_BLOCK_BYTES = 4096
-_B_BLOCK_BYTES = 256 * 1024
 _PACKED_B_BLOCK_BYTES = 64 * 1024
 _STREAMED_A_BYTES = 2048 * 1024
 # What the follower gets at a time stays in the first-level cache, and yet repays the call.
@@ -106,7 +105,7 @@ def product_step(group: Group, setting: Setting) -> Step:
     a_depth = Walk.along(a, batch + row_axes, len(a.shape))
     shape = _shape(product, a_depth, target)
     matrices, rows, depth, columns, size, width, depth_block, packs_a, b_is_packed, _ = shape
-    row_block, column_block = _blocks(group, shape, setting.threads, setting.height)
+    row_block, column_block = _blocks(group, shape, setting)
     block_columns = min(column_block, columns)
 
     if b_is_packed:
@@ -155,16 +154,17 @@ def product_step(group: Group, setting: Setting) -> Step:
     return Step(MatmulKernel(product.dtype), encode(words), *grid, follower.scratch, follower.calls)
 
 
-def _ahead(shape: _Shape, b_strides: tuple[int, ...], strips: int) -> tuple[int, int, int]:
+def _ahead(shape: _Shape, b_strides: tuple[int, ...], strips: int) -> tuple[int, ...]:
     """Shares the next block of B out among a task's strips."""
     depth_stride, column_stride = b_strides
     turns = max(shape.depth_block // UNROLL, 1)
     if shape.b_is_packed:
         step = ceil_div(UNROLL * shape.width, strips)
-        return strips * STRIP_ROWS, step, turns * step
+        return strips * STRIP_ROWS, step, turns * step, 1
     if column_stride == 1:
-        return UNROLL * STRIP_ROWS, depth_stride, turns * depth_stride
-    return (shape.width * STRIP_ROWS, UNROLL, column_stride) if depth_stride == 1 else (0, 0, 0)
+        lines = ceil_div(shape.width * shape.size, CACHE_LINE)
+        return UNROLL * STRIP_ROWS * lines, depth_stride, turns * depth_stride, lines
+    return shape.width * STRIP_ROWS * (depth_stride == 1), UNROLL, column_stride, 1
 
 
 def _upcoming(shape: _Shape, setting: Setting) -> Upcoming:
@@ -207,30 +207,33 @@ def _streams(group: Group, setting: Setting) -> list[Stream]:
     return streams[:MOST_STREAMS]
 
 
-def _blocks(group: Group, shape: _Shape, threads: int, height: int | None) -> tuple[int, int]:
+def _blocks(group: Group, shape: _Shape, setting: Setting) -> tuple[int, int]:
     """The rows and columns of a task that, by a simple model of its costs, finish soonest."""
     matrices, rows, depth, columns, size, width, depth_block, packs_a, b_is_packed, _ = shape
     most_tasks = max(1, matrices * rows * columns * depth // _SMALLEST_TASK)
-    threads = min(threads, most_tasks)
+    threads, height = min(setting.threads, most_tasks), setting.height
     splits = range(1, 1 + (min(most_tasks, threads * _TASKS_PER_THREAD) if threads > 1 else 1))
 
-    is_large = shape.is_streamed and depth * columns * size > _B_BLOCK_BYTES
-    b_block = _PACKED_B_BLOCK_BYTES if is_large else _B_BLOCK_BYTES
+    b_block = setting.target.cache_bytes // 2
+    if shape.is_streamed and depth * columns * size > b_block:
+        b_block = _PACKED_B_BLOCK_BYTES
     widest = max(b_block // (depth_block * size) // width, 1) * width
     counts = [1] if group.has_rows() else [ceil_div(columns, widest) - 1 + n for n in splits]
     column_blocks = {round_up(ceil_div(columns, count), width) for count in counts}
     finer = {min(n, most_tasks) for n in (*splits, *(n * splits[-1] for n in (2, 3, 4)))}
+    # One task does all the rows of a part of a sum over them.
+    grain = group.root.param if group.root.kind is Kind.REDUCE_COLUMNS else STRIP_ROWS
     if height:
         row_blocks = {height}
     elif matrices >= 2 * threads:
         row_blocks = {rows * ceil_div(matrices, n) for n in finer}
     else:
-        row_blocks = {min(round_up(ceil_div(rows, n), STRIP_ROWS), rows) for n in finer}
+        row_blocks = {min(round_up(ceil_div(rows, n), grain), rows) for n in finer}
 
     def bounded(tall: int, wide: int) -> tuple[int, int]:
         holds_c = depth > depth_block and not group.stores_anchor and not height
         parts = ceil_div(min(tall, rows) * wide * size, _HELD_C_BYTES) if holds_c else 1
-        return (round_up(ceil_div(min(tall, rows), parts), STRIP_ROWS) if parts > 1 else tall), wide
+        return (round_up(ceil_div(min(tall, rows), parts), grain) if parts > 1 else tall), wide
 
     row_cost = _ROW_END_COST + (_PACK_A_COST if packs_a else _READ_A_COST)
     # A cut inside a cache line makes threads contend for it, in every array that is written.

@@ -67,7 +67,7 @@ class VectorEmitter:
         self.lanes = target.vector_bytes // dtype.size
         self.vector = self.scalar.times(self.lanes)
         self.width = panel_width(dtype, target)
-        self.line = CACHE_LINE // dtype.size
+        self.line, self.far_level = CACHE_LINE // dtype.size, target.far_prefetch_level
 
     def at(self, pointer: Value, index: Any) -> Value:
         return pointer.offset(self.scalar, index)
@@ -108,21 +108,27 @@ class StripEmitter(VectorEmitter):
         panel = self.at(strip.panels, self.panel_column(column, strip.panel_stride))
         tile = _Tile(self, strip, a_rows, column, vectors, panel)
         entry, skipped, left = map(Variable, (strip.run_starts, strip.skipped, strip.depth))
+        # A wide tile's lines would stall the core if fetched at once, so its rows take turns.
+        takes_turns = len(a_rows) == STRIP_ROWS and vectors * self.lanes > 2 * self.line
+        if takes_turns:
+            turn = (strip.depth // (STRIP_ROWS * UNROLL)).at_least(1) * UNROLL
+            row = Variable((strip.stream_count > 0).select(self.code.index(0), STRIP_ROWS))
+        else:
+            tile.fetch_streams(range(len(a_rows)))
         with self.code.forever() as leave_if:
-            rest = count = (strip.run - skipped.get()).at_most(left.get())
+            count = (strip.run - skipped.get()).at_most(left.get())
+            if takes_turns:
+                with self.code.when(row.get() < STRIP_ROWS):
+                    tile.fetch_streams([row.get()])
+                    row.set(row.get() + 1)
+                count = (row.get() < STRIP_ROWS).select(count.at_most(turn), count)
             tile.cursor.set(self.at(strip.a, entry.get().load(I64) + skipped.get() * strip.step))
-            if len(a_rows) == STRIP_ROWS:
-                is_unit, rest = strip.step.equals(1), count % UNROLL
-                with self.code.when(is_unit & (count > rest)):
-                    tile.repeat(count - rest, UNROLL, 1)
-                with self.code.when(~is_unit & (count > rest)):
-                    tile.repeat(count - rest, UNROLL, strip.step)
-            with self.code.when(rest > 0):
-                tile.repeat(rest, 1, strip.step)
+            tile.advance(count)
             left.set(left.get() - count)
             leave_if(left.get().equals(0))
-            entry.set(entry.get().offset(I8, 8))
-            skipped.set(self.code.index(0))
+            stays = skipped.get() + count < strip.run if takes_turns else self.code.constant(I1, 0)
+            entry.set(stays.select(entry.get(), entry.get().offset(I8, 8)))
+            skipped.set(stays.select(skipped.get() + count, 0))
         return tile
 
 
@@ -140,22 +146,33 @@ class _Tile:
     ) -> None:
         self._emitter, self._strip, self._a_rows = emitter, strip, a_rows
         self._column, self._vectors = column, vectors
-        self._fetch_streams()
         zero = emitter.code.constant(emitter.vector, 0)
         self._sums = [[Variable(zero) for _ in range(vectors)] for _ in a_rows]
         self._panel, self.cursor = Variable(panel), Variable(strip.a)
         self._ahead = Variable(emitter.at(strip.ahead, column * strip.ahead_column_stride))
 
-    def _fetch_streams(self) -> None:
+    def fetch_streams(self, rows: Sequence[Value | int]) -> None:
         strip, at, line = self._strip, self._emitter.at, self._emitter.line
         for stream in self._emitter.code.range(0, strip.stream_count):
             start = at(strip.streams.word(stream * 2, PTR), self._column)
             stride = strip.streams.word(stream * 2 + 1)
-            for row in range(len(self._a_rows)):
+            for row in rows:
                 for end in range(line - 1, self._vectors * self._emitter.lanes + line - 1, line):
-                    at(start, stride * row + end).prefetch()
+                    at(start, stride * row + end).prefetch(self._emitter.far_level)
 
-    def repeat(self, count: Value, steps: int, a_step: Value | int) -> None:
+    def advance(self, count: Value) -> None:
+        """Takes so many steps of depth, all in one run."""
+        code, step, rest = self._emitter.code, self._strip.step, count
+        if len(self._a_rows) == STRIP_ROWS:
+            is_unit, rest = step.equals(1), count % UNROLL
+            with code.when(is_unit & (count > rest)):
+                self._repeat(count - rest, UNROLL, 1)
+            with code.when(~is_unit & (count > rest)):
+                self._repeat(count - rest, UNROLL, step)
+        with code.when(rest > 0):
+            self._repeat(rest, 1, step)
+
+    def _repeat(self, count: Value, steps: int, a_step: Value | int) -> None:
         """Takes `count` steps of depth, `steps` in each turn of a loop.
 
         Every instruction counts here, above all when the core has a second thread.

@@ -33,3 +33,13 @@ class Target(NamedTuple):
     def panel_bytes(self) -> int:
         """The width of a product's tile, which with its operands fills the registers."""
         return self.vector_bytes * (4 if self.vector_registers == 32 else 2)
+
+    @property
+    def cache_bytes(self) -> int:
+        """A core's second-level cache, as small as it commonly is with such vectors."""
+        return (1024 if self.has("avx512f") else 512) * 1024
+
+    @property
+    def far_prefetch_level(self) -> int:
+        """Where many lines from far away go first. Wide vectors need the first level's buffers."""
+        return 2 if self.has("avx512f") else 1
