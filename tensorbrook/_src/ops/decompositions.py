@@ -153,7 +153,9 @@ def _eigen_shape(x: Fact, *, compute_v: bool) -> list[Shape]:
 
 
 def _self_adjoint_eig(x: Array, *, compute_v: bool) -> list[Array]:
-    decompose = np.linalg.eigh if compute_v else lambda finite: [np.linalg.eigvalsh(finite)]
+    def decompose(finite: Array) -> Any:
+        return np.linalg.eigh(finite) if compute_v else [np.linalg.eigvalsh(finite)]
+
     return _as_outputs(matrices.on_finite(decompose, np.tril(x)), 2, x.dtype)
 
 

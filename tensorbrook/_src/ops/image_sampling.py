@@ -332,7 +332,8 @@ def _noise(images: Array, shape: Sequence[int], kind: str) -> Array:
     if kind == "uniform":
         return low + (high - low) * generator.random(shape, np.float32)  # type: ignore[no-any-return]
     mean, spread = images.mean((1, 2), keepdims=True), images.std((1, 2), keepdims=True)
-    return np.clip(mean + spread * generator.standard_normal(shape, np.float32), low, high)  # type: ignore[no-any-return]
+    noise: Array = mean + spread * generator.standard_normal(shape, np.float32)
+    return noise.clip(low, high)
 
 
 def _glimpse(

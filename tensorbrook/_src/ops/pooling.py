@@ -48,7 +48,8 @@ def _pooled_shape(sliding: Sliding, x: Fact) -> Dims:
 def _tap_counts(sliding: Sliding, shape: Integers, dtype: np.dtype[Any]) -> Array:
     """Padding does not count towards an average."""
     inside = sliding.inside(shape[1:-1], sliding.window)
-    return inside.sum(tap_axes(inside)).astype(dtype)  # type: ignore[no-any-return]
+    counts: Array = inside.sum(tap_axes(inside))
+    return counts.astype(dtype)
 
 
 def _average(sliding: Sliding, x: Array) -> Array:

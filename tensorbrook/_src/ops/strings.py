@@ -144,7 +144,7 @@ def _reduce_join(x: Array, reduction_indices: Array, *, keep_dims: bool, separat
     shape = [x.shape[axis] for axis in kept]
     rows = x.transpose(kept + axes).reshape(math.prod(shape), math.prod(x.shape[a] for a in axes))
     joined = vector(map(attribute_bytes(separator).join, rows.tolist())).reshape(shape)
-    return np.expand_dims(joined, axes) if keep_dims else joined
+    return np.expand_dims(joined, tuple(axes)) if keep_dims else joined
 
 
 define_string_op(

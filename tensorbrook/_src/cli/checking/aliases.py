@@ -114,7 +114,8 @@ class Scan(ast.NodeVisitor):
         base: ast.expr = node
         path = ""
         while isinstance(base, ast.Attribute):
-            base, path = base.value, f".{base.attr}{path}"
+            path = f".{base.attr}{path}"
+            base = base.value
         meanings = tuple(each + path for each in self.visit(base) or ())
         if isinstance(node.ctx, ast.Store):
             self.assigned.update(meanings)

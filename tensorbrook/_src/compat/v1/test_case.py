@@ -234,7 +234,7 @@ class TestCase(unittest.TestCase):
     def assertNotEmpty(self, container: Any, msg: str | None = None) -> None:
         self.assertGreater(len(container), 0, msg)
 
-    def assertStartsWith(self, actual: str, expected_start: str, msg: str | None = None) -> None:
+    def assertStartsWith(self, actual: Any, expected_start: Any, msg: str | None = None) -> None:
         self.assertEqual(actual[: len(expected_start)], expected_start, msg)
 
     def assertSameElements(
