@@ -36,7 +36,9 @@ def test_the_saved_iterators_hold_every_stage():
     reader = tf.train.load_checkpoint("iterators")
     keys = [key for key in reader.get_variable_to_shape_map() if key.endswith("ITERATOR_STATE")]
     states = b"".join(reader.get_tensor(key)[0] for key in keys).decode()
-    stages = {kind.__name__ for kind in _kinds_of(Cursor) if not kind.__subclasses__()}
+    # Whether other layers' stages are loaded depends on the tests that ran before.
+    own = (kind for kind in _kinds_of(Cursor) if "._src.data." in kind.__module__)
+    stages = {kind.__name__ for kind in own if not kind.__subclasses__()}
     # These become other stages, are opened by other stages, or cannot be saved.
     exempt = {"ShapedBatch", "Slices", "_Draws", "Save", "Generator"}
     assert {name for name in stages if f'"{name}"' not in states} <= exempt
