@@ -33,6 +33,14 @@ class _AliasImporter:
         spec.submodule_search_locations = vars(module).get("__path__")
         return spec
 
+    def find_distributions(self, context: Any = None) -> list[Any]:
+        """Only when asked for by name: a list of what is installed stays true."""
+        if (getattr(context, "name", None) or "").lower() != "tensorflow":
+            return []
+        from tensorbrook._src.compat.distribution_record import AliasDistribution
+
+        return [AliasDistribution()]
+
     def create_module(self, spec: ModuleSpec) -> None:
         return None
 

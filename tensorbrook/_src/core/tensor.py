@@ -91,11 +91,26 @@ class Operand:
         def __invert__(self) -> Tensor: ...
 
 
+_REFLECTED_OPERATORS = "add sub mul truediv floordiv mod pow matmul and or xor"
+_OTHER_OPERATORS = "lt le gt ge eq ne neg abs invert getitem"
+
+
 class Tensor(Operand):
     """An immutable array of one dtype: a value now, or the result of a node in a graph."""
 
     __slots__ = ("__dict__", "__weakref__", "dtype")
     dtype: DType
+    # Libraries copy these methods, and the two below, to classes that act as tensors.
+    OVERLOADABLE_OPERATORS = frozenset(
+        [f"__{side}{name}__" for name in _REFLECTED_OPERATORS.split() for side in ("", "r")]
+        + [f"__{name}__" for name in _OTHER_OPERATORS.split()]
+    )
+
+    def __bool__(self) -> bool:
+        raise TypeError(f"A {type(self).__name__} has no truth value.")
+
+    def __nonzero__(self) -> bool:
+        return bool(self)
 
     @property
     def _dims(self) -> Shape:

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
         FATAL as FATAL,
         INFO as INFO,
         WARN as WARN,
+        TaskLevelStatusMessage as TaskLevelStatusMessage,
         debug as debug,
         error as error,
         fatal as fatal,

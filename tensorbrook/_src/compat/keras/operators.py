@@ -93,7 +93,6 @@ def lend_operators() -> None:
         **{f"__{name}__": _public(to) for name, to in _WITH_REFLECTION.items()},
         **{f"__r{name}__": _public(to, reflected=True) for name, to in _WITH_REFLECTION.items()},
     }
-    Tensor.OVERLOADABLE_OPERATORS = frozenset(lent)  # type: ignore[attr-defined]
     ragged = {name: lent[name] for name in ("__add__", "__radd__", "__mul__", "__rmul__")}
     ragged["__getitem__"] = _public("__operators__.ragged_getitem")
     for kind, methods in (Tensor, lent), (RaggedTensor, ragged):

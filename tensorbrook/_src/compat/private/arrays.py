@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from tensorbrook._src.compat.absent import absent_class
 from tensorbrook._src.core.api import api
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.registry import ops
@@ -37,3 +38,8 @@ def assert_splits_match(nested_splits_lists: Sequence[Sequence[Tensor]]) -> list
         raise ValueError(message)
     pairs = (pair for other in others for pair in zip(first, other, strict=True))
     return [assert_equal(*pair, message=message) for pair in pairs]
+
+
+parameterized_truncated_normal = absent_class(
+    "random_ops.parameterized_truncated_normal", "Its stateless form is in tf.random."
+)

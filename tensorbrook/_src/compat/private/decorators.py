@@ -96,7 +96,10 @@ def unwrap(maybe_tf_decorator: Any) -> tuple[list[TFDecorator], Any]:
 def getfullargspec(obj: Any) -> inspect.FullArgSpec:
     decorators, target = unwrap(obj)
     declared = (each.decorator_argspec for each in decorators if each.decorator_argspec)
-    return next(declared, None) or inspect.getfullargspec(target)
+    spec: inspect.FullArgSpec = next(declared, None) or inspect.getfullargspec(target)
+    # Libraries require their versions of a function to have its spec, which had no annotations.
+    is_ours = str(getattr(target, "__module__", "")).startswith("tensorbrook.")
+    return spec._replace(annotations={}) if is_ours else spec
 
 
 def _unwrapping(function: Callable[[Any], Any]) -> Callable[[Any], Any]:

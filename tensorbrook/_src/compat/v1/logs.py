@@ -74,3 +74,8 @@ def flush() -> None:
     """Writes out what the logger's handlers hold back."""
     for handler in get_logger().handlers:
         handler.flush()
+
+
+def TaskLevelStatusMessage(msg: Any) -> None:
+    """Logs as an error."""
+    error(msg)

@@ -355,6 +355,10 @@ class LinearOperatorLowerTriangular(LinearOperator):
     def _log_abs_determinant(self) -> Tensor:
         return reduce_sum(log_magnitude(self._diag_part()), -1)
 
+    def _get_diag(self) -> Tensor:
+        """TensorFlow Probability's subclass calls this."""
+        return self._diag_part()
+
 
 def _hints_of(operator: LinearOperator) -> dict[str, Hint]:
     return {key: getattr(operator, key) for key in _HINTS}
