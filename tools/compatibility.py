@@ -38,10 +38,15 @@ def _coverage(real_tf):
     yield "`LinearOperator` family.\n"
     yield "| Namespace | Implemented | Share | Missing |"
     yield "| --- | ---: | ---: | --- |"
+    complete = []
     for path in _library_namespaces(real_tf):
         total, missing = len(counted_names(real_tf, path)), missing_names(real_tf, path)
         have = total - len(missing)
-        yield f"| `{path}` | {have} of {total} | {100 * have // total}% | {_code(missing)} |"
+        if missing:
+            yield f"| `{path}` | {have} of {total} | {100 * have // total}% | {_code(missing)} |"
+        else:
+            complete.append(path)
+    yield "\n" + textwrap.fill(f"These are complete: {_code(complete)}.", 100)
 
 
 def _absent_modules(real_tf):
@@ -55,7 +60,7 @@ def _absent_modules(real_tf):
 
 def _absent_members(real_tf):
     yield "\n## Missing methods and properties\n"
-    seen = set()
+    seen, classes_lacking = set(), {}
     for path, module in namespaces().items():
         for name in public_names(module):
             kind = getattr(module, name)
@@ -63,7 +68,9 @@ def _absent_members(real_tf):
                 seen.add(kind)
                 theirs = getattr(resolve(real_tf, path), name, object)  # A few are ours alone.
                 if members := missing_members(kind, theirs):
-                    yield _bullet(f"`{path}.{name}`", members)
+                    classes_lacking.setdefault(tuple(members), []).append(f"{path}.{name}")
+    for members, classes in classes_lacking.items():
+        yield _bullet(_code(classes), members)
 
 
 def _ops(real_tf):

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from tensorbrook._src.exports import lazy_exports
 
 if TYPE_CHECKING:
+    from tensorbrook._src.compat.v1.producers import match_filenames_once as match_filenames_once
     from tensorbrook._src.formats.records.tfrecord import (
         TFRecordOptions as TFRecordOptions,
         TFRecordWriter as TFRecordWriter,
@@ -51,7 +52,6 @@ if TYPE_CHECKING:
         VarLenFeature as VarLenFeature,
     )
     from tensorbrook._src.library.io.files import (
-        match_filenames_once as match_filenames_once,
         matching_files as matching_files,
         read_file as read_file,
         write_file as write_file,

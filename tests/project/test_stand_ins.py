@@ -18,7 +18,7 @@ LIBRARY = """
         return level
 
     class Derived(Base, abc.ABC):
-        kinds = int, tf.queue.FIFOQueue
+        kinds = int, tf.tpu.XLAOptions
 
     probed = hasattr(tf, "mlir"), getattr(tf.python.framework.ops, "unheard_of", None)
     try:
@@ -39,7 +39,7 @@ PROGRAM = """
     for use in Derived, Estimator, no_such_function, lambda: bool(annotated(None)):
         with pytest.raises(NotImplementedError, match="tensorbrook does not implement it"):
             use()
-    for use in lambda: lite.Interpreter, lambda: xla.experimental, lambda: tf.queue:
+    for use in lambda: lite.Interpreter, lambda: xla.experimental, lambda: tf.tpu:
         with pytest.raises(AttributeError, match="is part of TensorFlow, but tensorbrook does not"):
             use()
     with pytest.raises(AttributeError, match="has no attribute 'typo'"):

@@ -35,6 +35,29 @@ def test_counts_of_parameters_and_arithmetic(agree, view):
     agree(program)
 
 
+def test_default_names(agree):
+    def program(tf, session):
+        x, w = tf.zeros([2, 3]), tf.Variable(tf.truncated_normal([3, 3]))
+        dropped = tf.nn.dropout(tf.nn.l2_normalize(x @ w + 1, 1), rate=0.5)
+        normalized = tf.nn.batch_normalization(dropped, *tf.nn.moments(x, [0]), 0.0, 1.0, 1e-3)
+        loss = tf.nn.sigmoid_cross_entropy_with_logits(labels=tf.ones_like(x), logits=normalized)
+        tensors = [x, normalized, loss, 2 * w, w + 1, tf.reduce_mean(loss), tf.reshape(x, [-1])]
+        return [each.name for each in (*tensors, w.initial_value, tf.clip_by_value(x, 0, 1))]
+
+    agree(program)
+
+
+def test_matching_files_is_local(agree, tmp_path):
+    (tmp_path / "a").touch()
+
+    def program(tf, session):
+        names = tf.train.match_filenames_once(f"{tmp_path}/*")
+        session.run(tf.local_variables_initializer())
+        return session.run(names), len(tf.global_variables())
+
+    agree(program)
+
+
 def test_device_functions(agree):
     def program(tf, session):
         with tf.device(lambda op: "/device:CPU:0" if op.type == "Const" else "/device:GPU:1"):

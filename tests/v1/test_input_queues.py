@@ -79,6 +79,18 @@ def test_a_missing_file_is_reported_by_the_monitored_session(tmp_path):
             session.raw_session().run(batch)
 
 
+def test_a_meta_graph_keeps_its_runners(exchange, tmp_path):
+    writer, reader = exchange
+    with writer.Graph().as_default():
+        rows = writer.train.slice_input_producer([[1, 2, 3, 4]], 1, shuffle=False)
+        writer.add_to_collection("batch", writer.train.batch(rows, 2))
+        writer.train.export_meta_graph(f"{tmp_path}/graph.meta")
+    with reader.Graph().as_default(), reader.Session() as session:
+        reader.train.import_meta_graph(f"{tmp_path}/graph.meta", import_scope="old")
+        batches = drained(reader, session, reader.get_collection("batch")[0])
+    assert np.array(batches).tolist() == [[1, 2], [3, 4]]
+
+
 def test_supervisor_resumes(agree, tmp_path):
     def program(tf, _):
         folder, totals = tmp_path / tf.__name__, []

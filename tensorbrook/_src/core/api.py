@@ -25,6 +25,7 @@ def api(function: F) -> F:
     nothing for overrides, which are looked for only once converting an argument has failed.
     """
     parameters = function.__code__.co_varnames[: function.__code__.co_argcount]
+    own_name = function.__name__
     name_position = parameters.index("name") if "name" in parameters else len(parameters) + 1000
 
     @functools.wraps(function)
@@ -33,8 +34,10 @@ def api(function: F) -> F:
             handler: Any = local.state.handler
             if handler is not None and hasattr(handler, "call_named"):
                 name = args[name_position] if len(args) > name_position else kwargs.get("name")
-                if name or not handler.keeps_program_order:
+                if name:
                     return handler.call_named(name, lambda: function(*args, **kwargs))
+                if not handler.keeps_program_order:
+                    return handler.call_unnamed(own_name, lambda: function(*args, **kwargs))
             return function(*args, **kwargs) if kwargs else function(*args)
         except CONVERSION_ERRORS:
             override = _find_override(public, [*args, *kwargs.values()])

@@ -14,25 +14,11 @@ from tensorbrook._src.core.device_names import DeviceSpec
 from tensorbrook._src.core.op import Effect
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import EagerTensor, Tensor
+from tensorbrook._src.graph import default_names
 from tensorbrook._src.graph.interfaces import protos
 
 if TYPE_CHECKING:
     from tensorbrook._src.graph.graph import Node, SymbolicTensor
-
-
-# Programs fetch unnamed tensors by the names that TensorFlow's Python functions give them.
-_DEFAULT_NAMES = {
-    "AddV2": "Add",
-    "ConcatV2": "concat",
-    "OneHot": "one_hot",
-    "Pack": "stack",
-    "Range": "range",
-    "Split": "split",
-    "SplitV": "split",
-    "StridedSlice": "strided_slice",
-    "Transpose": "transpose",
-    "Unpack": "unstack",
-}
 
 
 def name_operators(tensor_class: Any) -> None:
@@ -113,7 +99,7 @@ class Dataflow:
         return unique
 
     def _default_name(self, op_name: str) -> str:
-        return op_name if self.keeps_program_order else _DEFAULT_NAMES.get(op_name, op_name)
+        return op_name if self.keeps_program_order else default_names.BY_OP.get(op_name, op_name)
 
     def _claim_name(self, name: str) -> str:
         """A new node's name. One that ends in a slash is complete, and is kept if it is free."""
@@ -138,6 +124,14 @@ class Dataflow:
 
     def get_name_scope(self) -> str:
         return self.scope.rstrip("/")
+
+    def call_unnamed(self, function_name: str, build: Callable[[], Any]) -> Any:
+        """Builds the nodes of a public function that was given no name."""
+        default = default_names.BY_FUNCTION.get(function_name)
+        if default is None or not default.endswith("/"):
+            return self.call_named(default, build)
+        with self.name_scope(default[:-1]):
+            return self.call_named(None, build)
 
     def call_named(self, name: str | None, build: Callable[[], Any]) -> Any:
         """Builds nodes under a name. The node that gives the result takes the name itself."""

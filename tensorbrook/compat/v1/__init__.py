@@ -237,6 +237,7 @@ if TYPE_CHECKING:
         debugging as debugging,
         distributions as distributions,
         dtypes as dtypes,
+        experimental as experimental,
         feature_column as feature_column,
         gfile as gfile,
         graph_util as graph_util,

@@ -60,3 +60,7 @@ def enable_control_flow_v2() -> None:
 
 def disable_control_flow_v2() -> None:
     """Asks for Switch and Merge. Graphs keep If and While, which give the same results."""
+
+
+def output_all_intermediates(state: bool | None) -> None:
+    """Asks that loops and branches can be differentiated after a run, which they always can."""

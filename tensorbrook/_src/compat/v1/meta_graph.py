@@ -9,6 +9,7 @@ from tensorbrook._src.compat.text import as_bytes
 from tensorbrook._src.compat.v1.collections import GraphKeys
 from tensorbrook._src.compat.v1.graph_building import scoped_name
 from tensorbrook._src.compat.v1.meta_graph_export import VARIABLE_KEYS
+from tensorbrook._src.compat.v1.queue_runners import QueueRunner
 from tensorbrook._src.compat.v1.saver import Saver
 from tensorbrook._src.compat.v1.variables import VariableV1, variables_by_node
 from tensorbrook._src.core.conversion import convert
@@ -22,7 +23,7 @@ from tensorbrook._src.saving.graphs.importing import import_nodes
 from tensorbrook._src.saving.graphs.library import FunctionLibrary
 
 # Their items name nodes, and stay serialized here, so they cannot follow those into a scope.
-_OPAQUE_KEYS = GraphKeys.COND_CONTEXT, GraphKeys.WHILE_CONTEXT, GraphKeys.QUEUE_RUNNERS
+_OPAQUE_KEYS = GraphKeys.COND_CONTEXT, GraphKeys.WHILE_CONTEXT
 
 
 def _variable(graph: Graph, data: bytes, scope: str) -> Any:
@@ -44,6 +45,9 @@ def _items(graph: Graph, key: str, collection: Any, scope: str) -> list[Any]:
             parsing.parse_binary(pb.SaverDef, data, "A meta graph's saver") for data in values
         )
         return [Saver.from_proto(proto, scope) for proto in protos]
+    if kind == "bytes_list" and key == GraphKeys.QUEUE_RUNNERS:
+        protos = (parsing.parse_binary(pb.QueueRunnerDef, x, "A queue runner") for x in values)
+        return [QueueRunner.from_proto(proto, scope) for proto in protos]
     return [] if scope and key in _OPAQUE_KEYS else values
 
 

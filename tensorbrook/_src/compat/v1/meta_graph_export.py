@@ -36,7 +36,8 @@ def _collection_def(key: str, items: list[Any]) -> Any:
     def all_are(kind: Any) -> bool:
         return all(isinstance(item, kind) for item in items)
 
-    if key in (*VARIABLE_KEYS, GraphKeys.SAVERS) and all(hasattr(x, "to_proto") for x in items):
+    has_protos = key in (*VARIABLE_KEYS, GraphKeys.SAVERS, GraphKeys.QUEUE_RUNNERS)
+    if has_protos and all(hasattr(x, "to_proto") for x in items):
         kind, values = "bytes_list", [item.to_proto().SerializeToString() for item in items]
     elif all(hasattr(item, "graph") and hasattr(item, "name") for item in items):
         kind, values = "node_list", [item.name for item in items]

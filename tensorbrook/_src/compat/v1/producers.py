@@ -18,9 +18,16 @@ from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.library.debugging.assertions import Assert
 from tensorbrook._src.library.flow.scopes import control_dependencies
+from tensorbrook._src.library.io.files import matching_files
 from tensorbrook._src.library.queues import FIFOQueue
 from tensorbrook._src.library.random import stateful
 from tensorbrook._src.ops.building import cast
+
+
+def match_filenames_once(pattern: Any, name: str | None = None) -> VariableV1:
+    """A variable that holds the paths that match. In a graph it is local, and so is not saved."""
+    paths, label = matching_files(pattern), name or "matching_filenames"
+    return VariableV1(paths, False, [GraphKeys.LOCAL_VARIABLES], validate_shape=False, name=label)
 
 
 def limit_epochs(tensor: Any, num_epochs: int | None = None, name: str | None = None) -> Any:

@@ -9,8 +9,9 @@ from typing import Any
 
 from tensorbrook._src.compat.session import get_default_session
 from tensorbrook._src.compat.v1.collections import GraphKeys, add_to_collection
-from tensorbrook._src.compat.v1.graph_building import require_graph
+from tensorbrook._src.compat.v1.graph_building import require_graph, scoped_name, unscoped_name
 from tensorbrook._src.core import errors
+from tensorbrook._src.formats.protos.messages import pb
 from tensorbrook._src.library.coordinator import Coordinator
 
 
@@ -27,9 +28,13 @@ class QueueRunner:
         queue_runner_def: Any = None,
         import_scope: str | None = None,
     ) -> None:
-        require_graph("A QueueRunner")
-        if queue_runner_def is not None or import_scope is not None:
-            raise NotImplementedError("A QueueRunner cannot be made from a proto.")
+        graph = require_graph("A QueueRunner")
+        if (proto := queue_runner_def) is not None:
+            names = proto.queue_name, proto.close_op_name, proto.cancel_op_name
+            queue, close_op, cancel_op, *enqueue_ops = (
+                graph.as_graph_element(scoped_name(name, import_scope))
+                for name in (*names, *proto.enqueue_op_name)
+            )
         if queue is None or not enqueue_ops:
             raise ValueError("A QueueRunner needs a queue, and the ops that fill it.")
         self.queue, self.enqueue_ops = queue, enqueue_ops
@@ -45,6 +50,20 @@ class QueueRunner:
     @property
     def name(self) -> str:
         return str(self.queue.name)
+
+    def to_proto(self, export_scope: str | None = None) -> Any:
+        """Its QueueRunnerDef; None if it is outside `export_scope`."""
+        if export_scope and not self.name.startswith(export_scope):
+            return None
+        parts = self.queue, self.close_op, self.cancel_op, *self.enqueue_ops
+        queue, close, cancel, *fill = (unscoped_name(each.name, export_scope) for each in parts)
+        return pb.QueueRunnerDef(
+            queue_name=queue, enqueue_op_name=fill, close_op_name=close, cancel_op_name=cancel
+        )
+
+    @staticmethod
+    def from_proto(queue_runner_def: Any, import_scope: str | None = None) -> QueueRunner:
+        return QueueRunner(queue_runner_def=queue_runner_def, import_scope=import_scope)
 
     def _fill(self, session: Any, enqueue: Any, coordinator: Coordinator | None) -> None:
         try:

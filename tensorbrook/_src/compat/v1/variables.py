@@ -24,6 +24,7 @@ from tensorbrook._src.core.op import Op
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.formats.protos.messages import pb
+from tensorbrook._src.graph.dataflow import name_operators
 from tensorbrook._src.graph.default import dataflow_graph, default_graph
 from tensorbrook._src.graph.graph import Graph, Node, SymbolicTensor, current_graph
 from tensorbrook._src.library.flow.branches import cond
@@ -292,6 +293,9 @@ class GraphVariable(VariableV1):
 
     def __itruediv__(self, other: Any) -> Any:
         return self / other
+
+
+name_operators(GraphVariable)
 
 
 class RefVariable(GraphVariable):

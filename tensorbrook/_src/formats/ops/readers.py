@@ -73,7 +73,7 @@ def _tfrecord_reader(*, compression_type: str) -> _Reader:
 
 def _line_reader(*, skip_header_lines: int) -> _Reader:
     def lines(path: bytes) -> Records:
-        numbered = _numbered(path, _split(path, "", plain.split_lines), 1)
+        numbered = _numbered(path, _split(path, "", plain.Lines()), 1)
         return itertools.islice(numbered, skip_header_lines, None)
 
     return _Reader(lines)

@@ -53,6 +53,10 @@ MODULES = {
             6 keep_checkpoint_every_n_hours float, 7 version CheckpointFormatVersion;
         enum SaverDef.CheckpointFormatVersion: 0 LEGACY, 1 V1, 2 V2
     """,
+    "core.protobuf.queue_runner_pb2": """
+        QueueRunnerDef: 1 queue_name string, 2 enqueue_op_name [string], 3 close_op_name string,
+            4 cancel_op_name string
+    """,
     "core.protobuf.meta_graph_pb2": """
         MetaGraphDef: 1 meta_info_def MetaInfoDef, 2 graph_def GraphDef, 3 saver_def SaverDef,
             4 collection_def string->CollectionDef, 5 signature_def string->SignatureDef,

@@ -8,7 +8,6 @@ from typing import Any
 from tensorbrook._src.core.api import api
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor
-from tensorbrook._src.state.variable import Variable
 
 
 def _path(value: Any) -> Any:
@@ -31,10 +30,3 @@ def write_file(filename: Any, contents: Any, name: str | None = None) -> None:
 def matching_files(pattern: Any, name: str | None = None) -> Tensor:
     """The sorted paths that match a pattern, or any of several."""
     return ops.MatchingFiles(_path(pattern))
-
-
-@api
-def match_filenames_once(pattern: Any, name: str | None = None) -> Variable:
-    """A variable that holds the paths that match now."""
-    paths, label = matching_files(pattern), name or "matching_filenames"
-    return Variable(paths, trainable=False, validate_shape=False, name=label)
