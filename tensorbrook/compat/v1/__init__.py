@@ -449,5 +449,5 @@ if TYPE_CHECKING:
     del get_current_name_scope, inside_function, replace_tensorflow
 
 __getattr__, __dir__ = lazy_exports(
-    __name__, unlisted={"tensorbrook._src.compat.keras.namespace": ("keras",)}
+    __name__, unlisted={"tensorbrook._src.compat.v1.keras_2": ("keras", "layers")}
 )
