@@ -63,7 +63,11 @@ SAMPLES = [
             rejects(name, normal(2, 3), axis=2),
         ]
     ),
-    sample("nn.softmax", np.float32([[-np.inf, -np.inf], [np.nan, 0]])).options(gradient=False),
+    sample("nn.softmax", np.float32([[-np.inf, -np.inf], [np.nan, 0]])).options(
+        gradient=False,
+        expected=np.full((2, 2), np.nan, np.float32),
+        why="With AVX-512, TensorFlow gives 0 beside the NaN; on other processors, NaN.",
+    ),
     rejects("nn.softmax", normal()),
     # Clipping
     sample("clip_by_value", normal(2, 3), -0.5, 0.5),
