@@ -13,11 +13,11 @@ demo: $(VENV)/.installed-demo
 	$(BIN)/python -m tensorbrook run examples/digits.py
 
 # For example: make test ARGS="-k reductions"
-test: $(VENV)/.installed-dev
+test: $(VENV)/.installed-dev $(VENV)/.has-keras-2
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 8 --dist worksteal -m "not slow" $(ARGS)
 
 # The tests that build environments or start many processes.
-test-slow: $(VENV)/.installed-dev
+test-slow: $(VENV)/.installed-dev $(VENV)/.has-keras-2
 	$(BIN)/python -m pytest -q -m slow $(ARGS)
 
 lint: $(VENV)/.installed-dev
@@ -31,7 +31,7 @@ licences: $(VENV)/.installed-dev
 	$(BIN)/pip-licenses > /dev/null
 
 # For example: make bench ARGS="transformer --rounds 5", or ARGS=all
-bench: $(VENV)/.installed-bench $(VENV)/.has-bare-peers
+bench: $(VENV)/.installed-bench $(VENV)/.has-openvino $(VENV)/.has-keras-2
 	$(BIN)/python -m benchmarks $(ARGS)
 
 # On an NVIDIA GPU: every op's samples, the device's own tests, and the training examples.
@@ -73,10 +73,14 @@ $(BIN)/uv: | $(BIN)/python
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
-# Without their dependencies: OpenVINO would bring a package that reports each import to its makers,
-# and tf-keras would put `tensorflow` over the files of `tensorflow-cpu`.
-$(VENV)/.has-bare-peers: | $(BIN)/python
-	$(PIP_INSTALL) --no-deps openvino==2026.5.1 tf-keras==2.22.0
+# Its only other dependency is NumPy; the one that is left out reports each import to its makers.
+$(VENV)/.has-openvino: | $(BIN)/python
+	$(PIP_INSTALL) --no-deps openvino==2026.5.1
+	@touch $@
+
+# Its one dependency, `tensorflow`, would go over the files of `tensorflow-cpu`.
+$(VENV)/.has-keras-2: | $(BIN)/python
+	$(PIP_INSTALL) --no-deps tf-keras==2.22.0
 	@touch $@
 
 $(VENV)/.installed-%: pyproject.toml $(wildcard requirements/*.txt) | $(BIN)/python
