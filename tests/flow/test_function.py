@@ -486,3 +486,21 @@ def test_threads_share_one_trace_and_lose_no_update(jit):
         results = list(pool.map(work, range(1, 5)))
     assert results == [{tuple(i * i + n for i in range(n))} for n in range(1, 5)]
     assert (int(counter), squares.experimental_get_tracing_count()) == (200, 1)
+
+
+@agrees
+def test_the_graph_of_a_trace_has_its_structure(tf):
+    spec = tf.TensorSpec([None], name="x")
+    graph = tf.function(lambda x: {"double": x + x}).get_concrete_function(spec).graph
+    return graph.structured_input_signature == ((spec,), {}), list(graph.structured_outputs)
+
+
+@agrees
+def test_an_eager_loop_reads_a_variable_that_it_starts_from(tf):
+    variable = tf.Variable(1)
+
+    def body(i, first):
+        variable.assign_add(1)
+        return i + 1, first
+
+    return tf.while_loop(lambda i, _: i < 3, body, (0, variable))[1]

@@ -38,7 +38,10 @@ def api(function: F) -> F:
                     return handler.call_named(name, lambda: function(*args, **kwargs))
                 if not handler.keeps_program_order:
                     return handler.call_unnamed(own_name, lambda: function(*args, **kwargs))
-            return function(*args, **kwargs) if kwargs else function(*args)
+            # Python makes a plain call at half the cost of one that unpacks.
+            if len(args) == 1 and not kwargs:
+                return function(args[0])
+            return function(*args, **kwargs)
         except CONVERSION_ERRORS:
             override = _find_override(public, [*args, *kwargs.values()])
             if override is None:

@@ -231,6 +231,9 @@ class Graph(Dataflow):
         self.waits_outside: list[Node] = []
         self.arguments: list[SymbolicTensor] = []
         self.outputs: list[SymbolicTensor] = []
+        # Its arguments' specs and its outputs, nested as a concrete function has them.
+        self.structured_input_signature: Any = None
+        self.structured_outputs: Any = None
         self.captures: list[Tensor] = []
         self.capture_placeholders: list[SymbolicTensor] = []
         # The variables that it uses, by id, for the tapes around a call to watch.

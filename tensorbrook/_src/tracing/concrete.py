@@ -82,6 +82,8 @@ class ConcreteFunction:
         self._traced_with = traced_with
         # The same, with only those names on the specs that the user gave them.
         self.argument_types = traced_with
+        graph.structured_outputs = structured_outputs
+        graph.structured_input_signature = self.structured_input_signature
         are_tensors = all(isinstance(spec, TensorSpec) for spec in traced_with.values())
         self._tensor_keywords = list(traced_with) if are_tensors else []
         self._build_result = result_builder(structured_outputs)

@@ -29,7 +29,11 @@ class GradientTape:
         return self._tape in local.state.recorders
 
     def _others(self) -> tuple[Any, ...]:
-        return tuple(each for each in local.state.recorders if each is not self._tape)
+        recorders = local.state.recorders
+        if self._tape not in recorders:
+            return recorders
+        position = recorders.index(self._tape)
+        return recorders[:position] + recorders[position + 1 :]
 
     def __enter__(self) -> GradientTape:
         if self._is_recording():

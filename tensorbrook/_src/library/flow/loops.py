@@ -13,6 +13,7 @@ from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.core.registry import ops
 from tensorbrook._src.core.tensor import Tensor
 from tensorbrook._src.graph.graph import current_graph
+from tensorbrook._src.state.variable import Variable
 from tensorbrook._src.tracing.control.functional import Loop
 from tensorbrook._src.tracing.control.structures import (
     LoopVariable,
@@ -47,6 +48,7 @@ def _as_tensors(value: Any) -> Any:
 
 def _run_eagerly(cond: Any, body: Any, values: Any, limit: Tensor | None) -> Any:
     steps = itertools.count() if limit is None else range(int(limit.numpy()))
+    values = nest.map_structure(lambda v: convert(v) if isinstance(v, Variable) else v, values)
     for _ in steps:
         if not cond(*values):
             break
