@@ -65,6 +65,13 @@ def ragged_overrides() -> object:
 
 
 @supplier
+def operator_overrides() -> object:
+    from tensorbrook._src.library.linalg.operators import overrides
+
+    return overrides
+
+
+@supplier
 def ragged_algorithms() -> Algorithms:
     from tensorbrook._src.library.ragged import algorithms
 

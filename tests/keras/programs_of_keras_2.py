@@ -1,6 +1,7 @@
 """Ordinary programs for Keras 2. Each returns plain values, and runs on either library."""
 
 import functools
+import importlib
 
 import numpy as np
 import tensorflow as tf
@@ -183,6 +184,34 @@ def feature_columns():
     model.compile("sgd", "mse")
     model.fit(features, np.ones(3), verbose=0, shuffle=False)
     return model(features), layers.DenseFeatures.from_config(first.get_config())(features)
+
+
+@program
+def layers_and_cells_of_tensorflow_1():
+    v1, legacy = tf.compat.v1, importlib.import_module("tf_keras.api._v1.keras.__internal__.legacy")
+    cells = legacy.rnn_cell
+    with tf.Graph().as_default(), v1.Session() as session:
+        x = v1.placeholder(tf.float32, [None, 5, 3])
+        with v1.variable_scope("model", initializer=v1.random_normal_initializer(seed=1)):
+            cell = cells.MultiRNNCell([cells.BasicLSTMCell(4), cells.GRUCell(2)])
+            outputs, _ = v1.nn.dynamic_rnn(cell, x, [5, 2], dtype=tf.float32)
+            outputs = legacy.layers.batch_normalization(outputs, training=True)
+            outputs = legacy.layers.dense(outputs, 2, kernel_regularizer=tf.nn.l2_loss)
+        loss = tf.reduce_mean(outputs**2) + v1.losses.get_regularization_loss()
+        with tf.control_dependencies(v1.get_collection(v1.GraphKeys.UPDATE_OPS)):
+            step = v1.train.GradientDescentOptimizer(0.1).minimize(loss)
+        session.run(v1.global_variables_initializer())
+        session.run(step, {x: _normal(2, 5, 3)})
+        return session.run({each.name: each for each in v1.global_variables()})
+
+
+@program
+def fit_in_a_graph():
+    with tf.Graph().as_default():
+        model = keras.Sequential([layers.Dense(1, input_shape=(2,), kernel_initializer="ones")])
+        model.compile("sgd", "mse")
+        model.fit(_normal(4, 2), np.ones(4), verbose=0, shuffle=False)
+        return model.predict(_normal(1, 2))
 
 
 def _recurrent():

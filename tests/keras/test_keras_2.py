@@ -14,6 +14,8 @@ slow = pytest.mark.slow
         "functions_of_symbolic_tensors",
         "preprocessing",
         pytest.param("feature_columns", marks=slow),
+        pytest.param("layers_and_cells_of_tensorflow_1", marks=slow),
+        pytest.param("fit_in_a_graph", marks=slow),
         pytest.param("older_optimizers", marks=slow),
         pytest.param("convolutions_from_a_dataset", marks=slow),
         pytest.param("text_attention_and_recurrence", marks=slow),

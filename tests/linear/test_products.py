@@ -69,3 +69,24 @@ def test_random_einsums_match_numpy():
         ]
         expected = np.einsum(equation, *operands)
         np.testing.assert_allclose(tf.einsum(equation, *operands), expected, atol=1e-10)
+
+
+def test_an_operator_of_ones_own_and_its_variables():
+    class Scaling(tf.linalg.LinearOperator):
+        def __init__(self):
+            super().__init__(tf.float32)
+            self.inner = tf.linalg.LinearOperatorDiag(tf.Variable([2.0, 4.0]))
+
+        def _shape(self):
+            return tf.TensorShape([2, 2])
+
+        def _matmul(self, x, adjoint=False, adjoint_arg=False):
+            return self.inner.matmul(x, adjoint, adjoint_arg)
+
+    operator = Scaling()
+    with tf.GradientTape() as tape:
+        determinant = tf.linalg.det(operator)
+    (gradient,) = tape.gradient(determinant, operator.trainable_variables)
+    np.testing.assert_allclose(gradient, [4, 2], rtol=1e-6)
+    np.testing.assert_allclose(operator.solvevec([2, 2]), [1, 0.5], rtol=1e-6)
+    np.testing.assert_allclose(tf.matmul([[1.0, 1]], operator), [[2, 4]])

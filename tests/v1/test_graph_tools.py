@@ -58,6 +58,28 @@ def test_matching_files_is_local(agree, tmp_path):
     agree(program)
 
 
+def test_a_gradient_that_waits_for_what_follows_a_loop(agree):
+    def program(tf, session):
+        weight, mean = tf.Variable(2.0), tf.Variable(0.0)
+        _, power = tf.while_loop(lambda i, _: i < 3, lambda i, x: (i + 1, x * weight), [0, 1.0])
+        with tf.control_dependencies([mean.assign(power)]):
+            gradient = tf.gradients(power, weight)
+        session.run(tf.global_variables_initializer())
+        return session.run(gradient), session.run(mean)
+
+    agree(program)
+
+
+def test_an_object_checkpoint_is_written_by_the_default_session(agree, tmp_path):
+    def program(tf, session):
+        weight = tf.Variable(2.0)
+        session.run(weight.initializer)
+        path = tf.train.Checkpoint(weight=weight).write(f"{tmp_path}/{tf.__name__}")
+        return tf.train.load_variable(path, "weight/.ATTRIBUTES/VARIABLE_VALUE")
+
+    agree(program)
+
+
 def test_device_functions(agree):
     def program(tf, session):
         with tf.device(lambda op: "/device:CPU:0" if op.type == "Const" else "/device:GPU:1"):

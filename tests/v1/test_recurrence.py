@@ -1,6 +1,8 @@
 """The functions that run a recurrent cell, against TensorFlow's."""
 
 import collections
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -45,6 +47,16 @@ RUNS = {
 @pytest.fixture
 def both(real_tf):
     return tensorbrook.compat.v1, real_tf.compat.v1
+
+
+@pytest.mark.slow
+def test_layers_and_cells_are_those_of_keras_2():
+    program = """
+from tensorbrook.compat import v1
+assert v1.layers.dense.__module__.startswith("tf_keras.")
+assert v1.nn.rnn_cell.GRUCell.__module__.startswith("tf_keras.")
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 @pytest.mark.parametrize("lengths", [None, [3, 1, 0]])

@@ -50,7 +50,9 @@ def _make_differentiable(node: Node, inputs: Sequence[Tensor], tape: Tape) -> No
     happen once, and where they did.
     """
     assert node.definition.when_recorded is not None
-    with context.scoped(recorders=(tape,)):
+    # It waits for what the node waited for, and not for what the gradient is to wait for.
+    waits = node.graph.setting(waiting_for=tuple(node.control_inputs))
+    with waits, context.scoped(recorders=(tape,)):
         outputs = node.definition.when_recorded(inputs, node.attrs)
     node.inputs = tuple(node.graph.capture(output) for output in outputs)
     node.definition, node.effect = ops.IdentityN, Effect.NONE

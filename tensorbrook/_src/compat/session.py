@@ -170,6 +170,18 @@ class Session:
 
         return call
 
+    def _make_callable_from_options(self, options: Any) -> Callable[..., list[Any]]:
+        """How Keras 2 runs a model in a graph. What is connected is computed in a run before."""
+        links = options.tensor_connection
+        fed, wanted = tuple(options.feed), (list(options.fetch), list(options.target))
+        sources = {link.to_tensor: link.from_tensor for link in links}
+
+        def call(*values: Any, run_metadata: Any = None) -> list[Any]:
+            connected = self.run(sources) if sources else {}
+            return list(self.run(wanted, {fed: values, **connected})[0])
+
+        return call
+
     @contextlib.contextmanager
     def as_default(self) -> Iterator[Session]:
         """Makes it the session of `Tensor.eval` and `Operation.run`, and leaves it open."""

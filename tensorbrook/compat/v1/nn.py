@@ -80,4 +80,6 @@ if TYPE_CHECKING:
     uniform_candidate_sampler = v2.random.uniform_candidate_sampler
     del gelu, isotonic_regression
 
-__getattr__, __dir__ = lazy_exports(__name__, unlisted={"tensorbrook._src.compat.v1.keras_2": ("rnn_cell",)})
+__getattr__, __dir__ = lazy_exports(
+    __name__, unlisted={"tensorbrook._src.compat.v1.keras_2": ("rnn_cell",)}
+)

@@ -10,7 +10,7 @@ from tensorbrook._src.core.composite import TensorSpec, TypeSpec
 from tensorbrook._src.core.shapes import TensorShape
 from tensorbrook._src.distribute.strategy import Strategy
 from tensorbrook._src.graph.default import global_graph
-from tensorbrook._src.graph.graph import Graph
+from tensorbrook._src.graph.graph import Graph, Node
 from tensorbrook._src.state import creation
 from tensorbrook._src.state.trackable import NoDependency, Trackable
 from tensorbrook._src.state.variable import Variable
@@ -35,12 +35,28 @@ def _without_tensor_names(spec: TypeSpec) -> TypeSpec:
     return TensorSpec(spec.shape, spec.dtype) if isinstance(spec, TensorSpec) else spec
 
 
+def _waiting_for(node: Node) -> list[Node]:
+    return [other for other in node.graph.nodes if node in other.control_inputs]
+
+
+def _update_marks(node: Node) -> dict[Node, bool]:
+    """A node has no room for attributes, so its graph keeps them."""
+    return vars(node.graph).setdefault("_unconditional_updates", {})  # type: ignore[no-any-return]
+
+
 _MEMBERS: dict[type, dict[str, Any]] = {
     Graph: {
         "outer_graph": property(_outer_graph),
         "_get_control_flow_context": lambda graph: None,  # Only TensorFlow 1's loops have one.
         "_graph_key": property(id),
         "_variable_creator_stack": property(lambda graph: creation._creators.stack),
+    },
+    Node: {
+        "_control_outputs": property(_waiting_for),
+        "_unconditional_update": property(
+            lambda node: _update_marks(node)[node],
+            lambda node, mark: _update_marks(node).update({node: mark}),
+        ),
     },
     Strategy: {"_should_use_with_coordinator": False},
     Trackable: {"_no_dependency": staticmethod(NoDependency)},

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from tensorbrook._src.compat.v1.variable_scope import using_store
+from tensorbrook._src.compat.v1.variable_scope import current_store, using_store
 from tensorbrook._src.core import nest
 from tensorbrook._src.core.conversion import convert
 from tensorbrook._src.state.variable import Variable as Variable, VariableSpec as VariableSpec
 
 BaseResourceVariable = ResourceVariable = Variable
+_get_default_variable_store = current_store
 with_variable_store = using_store
 
 

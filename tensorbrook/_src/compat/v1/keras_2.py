@@ -15,7 +15,9 @@ _PACKAGE = "tf_keras.api._v1.keras"
 def __getattr__(name: str) -> ModuleType:
     if name == "keras":
         keras = namespace.__getattr__(name)
-        return importlib.import_module(_PACKAGE) if "tf_keras" in keras.__name__.split(".") else keras
+        return (
+            importlib.import_module(_PACKAGE) if "tf_keras" in keras.__name__.split(".") else keras
+        )
     if name not in ("layers", "rnn_cell"):
         raise AttributeError(name)
     if importlib.util.find_spec("tf_keras") is None:

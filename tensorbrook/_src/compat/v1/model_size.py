@@ -129,7 +129,9 @@ def profile(
     if "float_ops" in selected:
         for node in graph.nodes:
             flops[node.type if cmd == "op" else node.name] += _flops(node)
-    order = {"params": parameters, "float_ops": flops}.get(options.get("order_by"), {})
+    order: Mapping[str, int] = {"params": parameters, "float_ops": flops}.get(
+        options.get("order_by"), {}
+    )
     names = sorted(parameters + flops, key=lambda name: (-order.get(name, 0), name))
     rows = [Counts(name, parameters[name], flops[name]) for name in names]
     total = Counts("_TFProfRoot", parameters.total(), flops.total(), rows)

@@ -137,6 +137,10 @@ def using_store(store: VariableStore) -> Iterator[None]:
         scopes.store = before
 
 
+def current_store() -> VariableStore:
+    return _scopes().store or _held_by_graph(_STORE_KEY, VariableStore)
+
+
 def get_variable_scope() -> VariableScope:
     """The innermost variable scope."""
     return _scopes().current
@@ -169,7 +173,7 @@ def get_variable(
     options |= {"name": scope._full_name(name), "reuse": scope.reuse}
     if store is None and current_graph() is None:  # Nothing holds on to an eager variable.
         store, options["reuse"] = VariableStore(), False
-    store = store or _held_by_graph(_STORE_KEY, VariableStore)
+    store = store or current_store()
     getter = options.pop("custom_getter") or scope.custom_getter
     with name_scopes.name_scope(""):
         if getter is None:

@@ -26,6 +26,9 @@ MODULES = {
         RunOptions: 1 trace_level TraceLevel, 2 timeout_in_ms int64, 3 inter_op_thread_pool int32,
             5 output_partition_graphs bool, 7 report_tensor_allocations_upon_oom bool;
         enum RunOptions.TraceLevel: 0 NO_TRACE, 1 SOFTWARE_TRACE, 2 HARDWARE_TRACE, 3 FULL_TRACE;
+        TensorConnection: 1 from_tensor string, 2 to_tensor string;
+        CallableOptions: 1 feed [string], 2 fetch [string], 3 target [string],
+            4 run_options RunOptions, 5 tensor_connection [TensorConnection];
         RunMetadata: 3 partition_graphs [GraphDef], 4 function_graphs [FunctionGraphs];
         RunMetadata.FunctionGraphs: 1 partition_graphs [GraphDef],
             2 pre_optimization_graph GraphDef, 3 post_optimization_graph GraphDef

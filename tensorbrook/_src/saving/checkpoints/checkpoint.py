@@ -14,6 +14,8 @@ from tensorbrook._src.core.conversion import convert, is_tensor_like
 from tensorbrook._src.formats import filesystems
 from tensorbrook._src.formats.checkpoints.bundle import write_bundle
 from tensorbrook._src.formats.checkpoints.reader import open_checkpoint
+from tensorbrook._src.graph.graph import current_graph
+from tensorbrook._src.graph.interfaces import sessions
 from tensorbrook._src.saving.checkpoints import state_file
 from tensorbrook._src.saving.checkpoints.object_graph import (
     OBJECT_GRAPH_KEY,
@@ -162,6 +164,9 @@ class Checkpoint(AutoTrackable):
             require_eager("A write callback")
         prefix = convert(file_prefix if is_tensor_like(file_prefix) else _as_path(file_prefix))
         self._graph(options).write(prefix)
+        if (graph := current_graph()) is not None and not graph.building_function:
+            sessions().run_element(graph.nodes[-1], None, None)  # Or nothing would ever run it.
+            return file_prefix
         return prefix
 
     def save(self, file_prefix: Any, options: CheckpointOptions | None = None) -> str:

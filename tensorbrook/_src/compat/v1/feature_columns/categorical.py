@@ -28,7 +28,6 @@ from tensorbrook._src.library.lookup import initializers
 from tensorbrook._src.library.sparse.crosses import cross_hashed
 from tensorbrook._src.ops.building import cast
 
-column = dataclasses.dataclass(frozen=True)
 _eager_tables: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
 
 
@@ -38,7 +37,7 @@ def _require_positive(**counts: Any) -> None:
             raise ValueError(f"`{name}` must be at least 1, but is {count}.")
 
 
-@column
+@dataclasses.dataclass(frozen=True)
 class _OfOneFeature(CategoricalColumn):
     key: str
     dtype: DType
@@ -66,7 +65,7 @@ class _OfOneFeature(CategoricalColumn):
         return items.with_values(self._ids(values))
 
 
-@column
+@dataclasses.dataclass(frozen=True)
 class HashedCategoricalColumn(_OfOneFeature):
     hash_bucket_size: int
 
@@ -79,7 +78,7 @@ class HashedCategoricalColumn(_OfOneFeature):
         return ops.StringToHashBucketFast(texts, num_buckets=self.hash_bucket_size)
 
 
-@column
+@dataclasses.dataclass(frozen=True)
 class IdentityCategoricalColumn(_OfOneFeature):
     number_buckets: int
     default_value: int | None
@@ -94,7 +93,7 @@ class IdentityCategoricalColumn(_OfOneFeature):
         return ops.SelectV2((items < 0) | (items >= self.num_buckets), self.default_value, items)
 
 
-@column
+@dataclasses.dataclass(frozen=True)
 class _WithVocabulary(_OfOneFeature):
     default_value: int
     num_oov_buckets: int
@@ -122,7 +121,7 @@ class _WithVocabulary(_OfOneFeature):
         return convert(_eager_tables[self].lookup(items))
 
 
-@column
+@dataclasses.dataclass(frozen=True)
 class VocabularyListCategoricalColumn(_WithVocabulary):
     vocabulary_list: tuple[Any, ...]
 
@@ -135,7 +134,7 @@ class VocabularyListCategoricalColumn(_WithVocabulary):
         return initializers.KeyValueTensorInitializer(keys, range(len(keys)), key_dtype, "int64")
 
 
-@column
+@dataclasses.dataclass(frozen=True)
 class VocabularyFileCategoricalColumn(_WithVocabulary):
     vocabulary_file: str
     vocabulary_size: int
@@ -152,7 +151,7 @@ class VocabularyFileCategoricalColumn(_WithVocabulary):
         )
 
 
-@column
+@dataclasses.dataclass(frozen=True)
 class WeightedCategoricalColumn(CategoricalColumn):
     categorical_column: CategoricalColumn
     weight_feature_key: str
@@ -181,7 +180,7 @@ class WeightedCategoricalColumn(CategoricalColumn):
         return IdWeightPair(ids, ids.with_values(cast(values, dtypes.float32)))
 
 
-@column
+@dataclasses.dataclass(frozen=True)
 class CrossedColumn(CategoricalColumn):
     keys: tuple[Any, ...]
     hash_bucket_size: int

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 import math
 from collections.abc import Callable, Sequence
@@ -16,7 +17,6 @@ from tensorbrook._src.compat.v1.feature_columns.base import (
     IdWeightPair,
     without_padding,
 )
-from tensorbrook._src.compat.v1.feature_columns.categorical import column
 from tensorbrook._src.compat.v1.initializers import TruncatedNormal
 from tensorbrook._src.core import dtypes
 from tensorbrook._src.core.conversion import convert
@@ -31,7 +31,7 @@ from tensorbrook._src.library.sparse.layout import retain
 from tensorbrook._src.ops.building import cast
 
 
-@column
+@dataclasses.dataclass(frozen=True)
 class NumericColumn(DenseColumn):
     key: str
     shape: tuple[int, ...]
@@ -59,7 +59,7 @@ class NumericColumn(DenseColumn):
         return cast(convert(values), dtypes.float32)
 
 
-@column
+@dataclasses.dataclass(frozen=True)
 class BucketizedColumn(DenseColumn, CategoricalColumn):
     source_column: NumericColumn
     boundaries: tuple[float, ...]
@@ -95,7 +95,7 @@ class BucketizedColumn(DenseColumn, CategoricalColumn):
         return IdWeightPair(without_padding(ids), None)
 
 
-@column
+@dataclasses.dataclass(frozen=True)
 class _OfIds(DenseColumn):
     categorical_column: CategoricalColumn
 
@@ -108,7 +108,7 @@ class _OfIds(DenseColumn):
         return self.categorical_column.parse_example_spec
 
 
-@column
+@dataclasses.dataclass(frozen=True)
 class IndicatorColumn(_OfIds):
     @property
     def name(self) -> str:
@@ -129,7 +129,7 @@ class IndicatorColumn(_OfIds):
         return ops.ScatterNd(places, amounts.values, shape)
 
 
-@column
+@dataclasses.dataclass(frozen=True)
 class EmbeddingColumn(_OfIds):
     dimension: int
     combiner: str
@@ -173,7 +173,8 @@ def numeric_column(
     normalizer_fn: Callable[[Any], Any] | None = None,
 ) -> NumericColumn:
     """A feature of numbers, after `normalizer_fn`. Parsing gives `default_value` for a lack."""
-    extents, dtype = tuple(TensorShape(shape).as_list()), dtypes.as_dtype(dtype)
+    extents: Any = tuple(TensorShape(shape).as_list())
+    dtype = dtypes.as_dtype(dtype)
     if not all(extents) or not (dtype.is_integer or dtype.is_floating):
         raise ValueError(f"{key!r} needs positive extents and real numbers: {shape}, {dtype.name}.")
     if default_value is not None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,14 +19,13 @@ from tensorbrook._src.library.debugging.assertions import Assert, assert_equal, 
 from tensorbrook._src.library.linalg import (
     decompositions,
     diagonals,
-    matrix_functions,
     products,
     solvers,
 )
 from tensorbrook._src.library.math.elementwise import real
 from tensorbrook._src.library.math.reductions import reduce_all, reduce_prod, reduce_sum
-from tensorbrook._src.library.overriding import override_with
 from tensorbrook._src.ops import building
+from tensorbrook._src.services import Service
 from tensorbrook._src.state.module import Module
 from tensorbrook._src.state.variable import Variable
 
@@ -56,6 +55,9 @@ class LinearOperator(Module):
     All else follows from the dense matrix, unless the subclass defines `_solve`, `_determinant`
     and the like too. The `is_` arguments are promises, which nothing checks.
     """
+
+    _load_overrides: Service[object] = Service("operator_overrides")
+    parameters: dict[str, Any]
 
     def __init__(
         self,
@@ -510,35 +512,3 @@ class LinearOperatorComposition(Combination):
         for operator in reversed(self.operators) if adjoint else self.operators:
             rhs = operator._solve(rhs, adjoint=adjoint)
         return rhs
-
-
-def _matmul(a: Any, b: Any, **options: Any) -> Any:
-    flips = [bool(options.pop(f"adjoint_{side}", False)) for side in "ab"]
-    if any(options.values()):
-        raise ValueError(f"With an operator, matmul takes only adjoints, not {options}.")
-    if isinstance(a, LinearOperator):
-        return a.matmul(b, flips[0], flips[1])
-    return products.adjoint(b.matmul(a, not flips[1], not flips[0]))
-
-
-def _calling(method: str) -> Callable[..., Any]:
-    def function(**arguments: Any) -> Any:
-        operator = arguments.pop(next(iter(arguments)))
-        return getattr(operator, method)(**arguments)
-
-    return function
-
-
-override_with(products.matmul, LinearOperator, _matmul)
-_METHODS: list[tuple[Callable[..., Any], str]] = [
-    (decompositions.cholesky, "cholesky"),
-    (diagonals.diag_part, "diag_part"),
-    (diagonals.trace, "trace"),
-    (matrix_functions.det, "determinant"),
-    (matrix_functions.logdet, "log_abs_determinant"),
-    (products.adjoint, "adjoint"),
-    (solvers.inv, "inverse"),
-    (solvers.solve, "solve"),
-]
-for _public, _method in _METHODS:
-    override_with(_public, LinearOperator, _calling(_method))
