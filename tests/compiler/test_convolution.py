@@ -1,5 +1,6 @@
 """Generated convolution and pooling against the reference kernels, over awkward geometry."""
 
+import functools
 import random
 
 import numpy as np
@@ -86,6 +87,16 @@ def check_convolution(choices):
 def test_convolutions(choices):
     for _ in range(14):
         check_convolution(choices)
+
+
+def test_convolutions_with_few_outputs(choices):
+    for rank in (2, 2, 2, 2, 2, 3):
+        image, sizes, attrs = random_geometry(choices, rank)
+        attrs = in_format(attrs, False, rank) | {"strides": [1] * (rank + 2)}
+        x = random_images(choices, image, choices.choice([8, 19]), False)
+        filters = normal(*sizes, x.shape[-1], choices.randint(1, 4), dtype=x.dtype)
+        op = functools.partial(getattr(tf.raw_ops, f"Conv{rank}D"), **attrs)
+        check(lambda x, filters, op=op: op(input=x, filter=filters), x, filters)
 
 
 def check_pooling(choices):

@@ -66,6 +66,21 @@ def test_sums_over_the_rows_of_a_product(threads, monkeypatch, guard_zones):
         assert_tiers_agree(function, *arrays)
 
 
+@pytest.mark.parametrize("depth", [1024, 1031, 3003])
+def test_long_products_with_small_results(depth, guard_zones):
+    weights = tf.Variable(normal(depth, 19))
+    assert_tiers_agree(lambda a, b: tf.matmul(a, b, True), normal(depth, 37), normal(depth, 70))
+    assert_tiers_agree(lambda a: tf.tanh(a @ weights / depth), normal(5, depth))
+
+
+def test_threads_share_the_columns_of_a_scatter(monkeypatch, guard_zones):
+    monkeypatch.setattr(settings, "thread_count", 3)
+    ids = np.random.default_rng(0).integers(-1, 5, 2000)
+    assert_tiers_agree(
+        lambda x, ids: tf.math.unsorted_segment_sum(x, ids, 5), normal(2000, 203), ids
+    )
+
+
 def test_products_of_strided_operands():
     def function(a, b):
         return a[::2, ::-3] @ b[1::3, ::2], tf.transpose(a[:, ::2]) @ a[::-1]

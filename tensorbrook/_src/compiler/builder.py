@@ -28,6 +28,7 @@ _ROW_PART = 8192
 _LONGEST_COLUMN = 128
 _COLUMN_PART = 64
 _OFTEN_REUSED = 512
+_FEWEST_PARTS, _MOST_PARTS, _SHORTEST_PART = 4, 16, 256
 
 _COMPARISONS = frozenset({"lt", "le", "eq", "ne"})
 Operand = View | int | float
@@ -159,6 +160,10 @@ class Builder:
             return self.reshape(
                 self.reduce("add", self.map("mul", left, right), [len(batch) + 1]), shape
             )
+        if not batch and (parts := _parts_of_depth(m, k, n)) > 1:
+            left = self.reshape(a, (m, parts, k // parts)).permuted([1, 0, 2])
+            sums = self.product(left, self.reshape(b, (parts, k // parts, n)), 1, 1)
+            return self.reshape(self.reduce("add", sums, [0]), shape)
         return self.product(a, b, len(batch), 1)
 
     def product(self, a: View, b: View, batch: int, rows: int) -> View:
@@ -244,6 +249,13 @@ class Builder:
                 live.add(primitive)
                 live.update(view.source for view in primitive.operands)
         return Program([primitive for primitive in self._primitives if primitive in live], whole)
+
+
+def _parts_of_depth(rows: int, depth: int, columns: int) -> int:
+    """A long sum with a small result, as a weight's gradient is, is shared out by its terms."""
+    most = min(depth // max(2 * rows, 2 * columns, _SHORTEST_PART), _MOST_PARTS)
+    counts = (count for count in range(most, _FEWEST_PARTS - 1, -1) if depth % count == 0)
+    return next(counts, 1)
 
 
 def _memory_order(views: Sequence[View]) -> list[int]:

@@ -45,6 +45,8 @@ BAND_BYTES = 10 * 1024
 _HELD_C_BYTES = 512 * 1024
 # A transposed A that spans less than this is read where it is.
 _SMALL_MATRIX_BYTES = 16 * 1024
+# So is one that meets few panels, unless its lines are so far apart as to compete for cache sets.
+_PANELS_TO_REPAY, _FAR_STEP_BYTES = 2, 1024
 _MOST_UPCOMING_BYTES = 1024 * 1024
 # Smaller arrays are likely to be in cache, and are not fetched ahead.
 _SMALLEST_STREAM_BYTES = 32 * 1024
@@ -76,13 +78,14 @@ def _shape(product: Primitive, a_depth: Walk, target: Target) -> _Shape:
     (a, b), (batch, rows, columns), size = product.operands, product.param, product.dtype.size
     depth = math.prod(a.shape[batch + rows :])
     b_is_packed = len(b.shape) == batch + 3
-    packs_a = abs(a_depth.stride) > 1 and abs(a_depth.stride) * depth * size > _SMALL_MATRIX_BYTES
+    width, a_step = panel_width(product.dtype, target), abs(a_depth.stride) * size
+    repays = columns > _PANELS_TO_REPAY * width or a_step >= _FAR_STEP_BYTES
+    packs_a = a_step > size and a_step * depth > _SMALL_MATRIX_BYTES and repays
     a_bytes = min(a.size, a.source.size) * size
     is_streamed = b_is_packed and a_depth.stride == 1 and a_bytes <= _STREAMED_A_BYTES
     limit = _PACKED_DEPTH_BLOCK_BYTES if is_streamed else _DEPTH_BLOCK_BYTES
     depth_block = min(round_up(ceil_div(depth, ceil_div(depth * size, limit)), 8), depth)
     matrices, height = math.prod(a.shape[:batch]), math.prod(a.shape[batch : batch + rows])
-    width = panel_width(product.dtype, target)
     return _Shape(
         matrices,
         height,

@@ -86,13 +86,14 @@ def _loop_blocks(
     group: Group, kernel: LoopKernel, rows: int, columns: int, threads: int
 ) -> tuple[int, int]:
     root = group.root
-    if root.kind is Kind.PUT and len(root.operands) > 2:
-        return rows, columns  # Any two elements of a scatter may collide.
     cost = sum(
         1 if each.op in CHEAP_OPS or each.per_row else 2 if each.detail else _COSTLY_OP
         for each in kernel.instructions
     )
     tasks = task_count(rows * columns * cost, threads)
+    if root.kind is Kind.PUT and len(root.operands) > 2:
+        parts = min(tasks, threads) if _scatters_whole_rows(kernel) else 1
+        return rows, round_up(ceil_div(columns, parts), _COLUMN_GRAIN)
     grain = 1
     if root.kind is Kind.REDUCE_COLUMNS:  # One task does all the rows of a part.
         outer, length, _ = iterated(root).shape
@@ -108,6 +109,14 @@ def _loop_blocks(
     if rows > 1 and columns * rows > _SMALLEST_TASK and _transposes(kernel):
         column_block = _COLUMN_GRAIN  # So that the lines that one row touches serve the next.
     return row_block, column_block
+
+
+def _scatters_whole_rows(kernel: LoopKernel) -> bool:
+    """Any two rows of a scatter may collide, but then tasks can at least share its columns."""
+    store, *others = (each for each in kernel.instructions if each.op in ("store", "reduce"))
+    if others:
+        return False
+    return bool(kernel.instructions[store.operands[1]].per_row and store.detail.step == 1)
 
 
 def _transposes(kernel: LoopKernel) -> bool:

@@ -28,6 +28,8 @@ from tensorbrook._src.passes import options
 _MOST_PARTS = 16
 _LONGEST_WINDOW_SUM = 1024
 _SHORTEST_RUN = 8
+# So few outputs would leave most lanes of a product's vectors empty.
+_FEW_OUTPUTS = 4
 # The parts' results take at most this share of the memory of the output's gradient.
 _PARTS_SHARE = 1 / 4
 
@@ -85,6 +87,25 @@ def _single_output(b: NodeBuilder, windows: View, filters: View, rows: int) -> V
     return b.reduce("add", sums, [rows])
 
 
+def _few_outputs(b: NodeBuilder, geometry: Geometry, x: View, filters: View) -> View:
+    """One product gives what each pixel adds through each tap, and a window gathers those."""
+    rank, (depth, outputs) = geometry.rank, filters.shape[-2:]
+    by_tap = b.reshape(
+        filters.permuted([rank, *range(rank), rank + 1]), (depth, filters.size // depth)
+    )
+    windows = geometry.windows(b, b.product(b.with_adjacent_columns(x), by_tap, 0, 1 + rank))
+    strides = list(windows.strides)
+    for axis, size in enumerate(geometry.sizes):
+        strides[1 + rank + axis] += math.prod(geometry.sizes[axis + 1 :]) * outputs * (size > 1)
+    own = windows._replace(shape=(*windows.shape[:-1], outputs), strides=tuple(strides))
+    return b.window("add", own, 0, 1 + rank)
+
+
+def _is_narrowing(geometry: Geometry, depth: int, outputs: int) -> bool:
+    is_dense = set(geometry.steps) == {1} and 1 < math.prod(geometry.sizes) <= _LONGEST_WINDOW_SUM
+    return is_dense and outputs <= _FEW_OUTPUTS and depth >= 2 * _FEW_OUTPUTS
+
+
 def _correlate(b: NodeBuilder, geometry: Geometry, x: View, filters: View) -> View:
     *sizes, depth, outputs = filters.shape
     groups, rows = x.shape[-1] // depth, 1 + geometry.rank
@@ -100,6 +121,8 @@ def _correlate(b: NodeBuilder, geometry: Geometry, x: View, filters: View) -> Vi
         return b.winograd(Kind.WINOGRAD, b.with_adjacent_columns(x), weights, tiles, shape)
     if outputs == 1 and (result := _single_output(b, geometry.windows(b, x), filters, rows)):
         return result
+    if groups == 1 and outputs > 1 and _is_narrowing(geometry, depth, outputs):
+        return _few_outputs(b, geometry, x, filters)
     weights = _split_last(b, b.reshape(filters, (filters.size // outputs, outputs)), groups)
     return _joined_last(
         b, b.product(_split_last(b, geometry.windows(b, x), groups), weights, 1, rows)
@@ -181,6 +204,19 @@ def _direct_filter_gradient(
     return _joined_last(b, b.reduce("add", b.product(turned, matrices, 2, rank + 1), [1]))
 
 
+def _exchanged_filter_gradient(b: NodeBuilder, geometry: Geometry, x: View, grad: View) -> View:
+    """The gradient's windows against the image, whose many channels then fill the vectors."""
+    rank, shape = geometry.rank, (*geometry.sizes, grad.shape[-1], x.shape[-1])
+    before = (
+        (size - 1) * dilation - pad for size, dilation, pad in zip(*geometry[2:], strict=True)
+    )
+    turned = geometry._replace(counts=x.shape[1:-1], before=tuple(before))
+    result = b.reshape(_direct_filter_gradient(b, turned, grad, x, 1, math.prod(shape)), shape)
+    for axis, size in enumerate(geometry.sizes):
+        result = result.sliced(axis, size - 1, size, -1)
+    return result.permuted([*range(rank), rank + 1, rank])
+
+
 def _filter_gradient(b: NodeBuilder, x: View, grad: View, depthwise: bool) -> View:
     sliding = sliding_of(b.attrs)
     x, grad = channels_last(sliding, x), channels_last(sliding, grad)
@@ -190,6 +226,8 @@ def _filter_gradient(b: NodeBuilder, x: View, grad: View, depthwise: bool) -> Vi
         result = _depthwise_filter_gradient(b, geometry, x, grad)
     elif groups == 1 and (tiles := _tiles(b, geometry, x, outputs, is_steady=False)):
         result = _winograd_filter_gradient(b, tiles, x, grad)
+    elif groups == 1 and _is_narrowing(geometry, depth, outputs):
+        result = _exchanged_filter_gradient(b, geometry, x, grad)
     else:
         result = _direct_filter_gradient(b, geometry, x, grad, groups, math.prod(b.shape))
     return b.reshape(result, b.shape)
