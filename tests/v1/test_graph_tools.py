@@ -122,6 +122,7 @@ def test_composite_values_and_shape_protos(agree):
         feeds = {rows: tf.ragged.constant_value([[1], [2, 3]])}
         sparse, slices = rows.to_sparse(), tf.IndexedSlices(rows.values, rows.values)
         shape = tf.TensorShape(tf.TensorShape([2, None]).as_proto())
-        return sparse.eval(feeds), slices.op is rows.values.op, str(shape)
+        wide = tf.ragged.constant_value([[0.1], []]).values
+        return wide, sparse.eval(feeds), slices.op is rows.values.op, str(shape)
 
     agree(program)

@@ -160,6 +160,9 @@ def ragged_constant_value(
 ) -> Any:
     """The arrays of `tf.ragged.constant`, to feed to a session."""
     with context.scoped(handler=None):
+        if dtype is None:  # As wide as NumPy would make it.
+            found = creation.constant(pylist).dtype
+            dtype = {dtypes.int32: dtypes.int64, dtypes.float32: dtypes.float64}.get(found, found)
         tensor = creation.constant(pylist, dtype, ragged_rank, inner_shape, None, row_splits_dtype)
         if not isinstance(tensor, RaggedTensor):
             return tensor.numpy()
