@@ -2,6 +2,7 @@ import gc
 import multiprocessing
 import os
 import threading
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -171,3 +172,21 @@ def test_forking_while_another_thread_compiles():
         child.join(60)
         child.kill()
     assert [child.exitcode for child in children] == [0, 0, 0]
+
+
+def test_traces_for_many_sizes_share_their_memory():
+    weights = tf.Variable(tf.ones([300, 300]))
+    function = tf.function(
+        lambda x: tf.reduce_max(weights @ tf.transpose(x @ weights) @ x), jit_compile=True
+    )
+    images = [tf.ones([rows, 300]) for rows in range(2000, 2009)]
+    function(images[0])
+    tracemalloc.start()
+    try:
+        for each in images:
+            function(each)
+        arrays = tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)
+        held = sum(each.size for each in tracemalloc.take_snapshot().filter_traces([arrays]).traces)
+    finally:
+        tracemalloc.stop()
+    assert held < 5 * images[0].numpy().nbytes

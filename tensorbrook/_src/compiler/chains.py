@@ -119,7 +119,7 @@ class Chain:
             return None  # Its products are better blocked each in its own way.
         fewest = _MANY_ROWS if weights > _CACHED_WEIGHT_BYTES else 2 * _ROW_GRAINS[-1]
         most = self.rows // (threads * _TASKS_PER_THREAD if threads > 1 else 1)
-        if most < fewest:
+        if most < max(fewest, self.halo.line if self.halo else 0):
             return None
         height, matrix = min(max(int(_TASK_BYTES / row_bytes), fewest), most), self.rows // matrices
         if self.halo:

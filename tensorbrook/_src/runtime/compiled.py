@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from tensorbrook._src.compiler.plan import Plan
 from tensorbrook._src.core import dtypes
-from tensorbrook._src.core.facts import Array
 from tensorbrook._src.core.op import Effect
 from tensorbrook._src.core.shapes import element_count
 from tensorbrook._src.graph.graph import Callee, Graph, Node
@@ -68,7 +67,6 @@ class Compiled:
     def __init__(
         self,
         program: Program,
-        arenas: list[Array],
         may_alias: bool,
         defer: Callable[[Graph], Callee] | None,
     ) -> None:
@@ -82,7 +80,7 @@ class Compiled:
             tier = Tier.INTERPRETED if is_slight else part.tier
             if tier is Tier.NATIVE:
                 computed = any(t.dtype is dtypes.resource and t.op.inputs for t in part.inputs)
-                segment = NativeSegment(*part[1:], plans, arenas, may_alias or computed)
+                segment = NativeSegment(*part[1:], plans, may_alias or computed)
                 if segment.plan.steps:
                     tasks.append(Task(segment, part.inputs, part.outputs))
                     self._report_segment(segment, sum(map(_op_count, part.nodes)))

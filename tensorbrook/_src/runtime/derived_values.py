@@ -17,8 +17,9 @@ from tensorbrook._src.core.facts import Array
 from tensorbrook._src.core.lazy import lazy_property
 from tensorbrook._src.graph.graph import SymbolicTensor
 from tensorbrook._src.runtime import native_code
+from tensorbrook._src.runtime.arenas import new_arena
 from tensorbrook._src.runtime.interpreter import picker
-from tensorbrook._src.runtime.linked import Linked, dense, new_arena
+from tensorbrook._src.runtime.linked import Linked, dense
 
 # The compiler makes constants of up to this many elements afresh for each plan.
 _SMALL_CONSTANT = 4096

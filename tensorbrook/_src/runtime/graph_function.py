@@ -10,7 +10,7 @@ from time import perf_counter
 from typing import TYPE_CHECKING, Any, Protocol
 
 from tensorbrook._src.core import context, dtypes, mapped_files, profiling, settings, shapes
-from tensorbrook._src.core.facts import Array, Fact, HandleData
+from tensorbrook._src.core.facts import Fact, HandleData
 from tensorbrook._src.core.lazy import lazy_property
 from tensorbrook._src.core.tensor import EagerTensor
 from tensorbrook._src.graph.fingerprint import Fingerprint
@@ -87,11 +87,6 @@ class GraphFunction:
         self._only_runner = tiers.only_runner
         return results
 
-    def free_arenas(self, most_kept: int) -> None:
-        arenas = self._prepared().arenas
-        if sum(map(len, arenas)) > most_kept:
-            arenas.clear()
-
     def explain(self, values: Sequence[Any]) -> str:
         return self._prepared().explain(values)
 
@@ -106,7 +101,6 @@ class _Tiers:
         self._first_passes = _chosen_passes()
         self.only_runner: Runner | None = self._interpreter.run if mode == "off" else None
         self.entries: dict[Hashable, _Entry] = {}
-        self.arenas: list[Array] = []
         self._calls = 0
         self._has_code = False
         # The inputs whose shapes may differ from call to call.
@@ -242,7 +236,7 @@ class _Tiers:
                     return None
                 program = Program.of(graph, may_defer)
             self._has_code = True
-            compiled = Compiled(program, self.arenas, self._may_alias, defer if may_defer else None)
+            compiled = Compiled(program, self._may_alias, defer if may_defer else None)
         if key and stored is None:
             stored_programs.write(key, self._fingerprint, program)
         if not self._depth:

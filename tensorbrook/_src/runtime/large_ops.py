@@ -42,7 +42,7 @@ _COMPILED_OPS = """
     SigmoidGrad SqrtGrad RsqrtGrad ReciprocalGrad StatelessRandomUniform StatelessRandomUniformV2
 """.split()  # noqa: SIM905
 _COMPILED_FLOATS = ("float32", "float64")
-_FORMS_KEPT, _ARENA_BYTES_KEPT = 1024, 16 << 10
+_FORMS_KEPT = 1024
 # In seconds: loading the compiler, compiling an op's kernels, and planning it for one more shape.
 _LOAD_SECONDS, _CODE_SECONDS, _PLAN_SECONDS = 0.2, 0.03, 0.004
 _CALL_SECONDS = 3e-5  # What a native call costs, and so cannot save.
@@ -117,7 +117,6 @@ class _LargeOp:
         function = self._function = self._function or self._trace()
         start = perf_counter()
         results = function.run([values[position] for position in self._positions])
-        function.free_arenas(_ARENA_BYTES_KEPT)
         if is_on_trial and len(self._trials) < _TRIAL_CALLS:
             self._trials.append(perf_counter() - start)
             if len(self._trials) == _TRIAL_CALLS:

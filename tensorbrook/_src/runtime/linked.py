@@ -14,8 +14,7 @@ from tensorbrook._src.compiler.cpu.lane_kernel import LaneWord
 from tensorbrook._src.compiler.cpu.steps import Kernel
 from tensorbrook._src.compiler.cpu.target import Target
 from tensorbrook._src.compiler.plan import Plan
-from tensorbrook._src.core import errors, profiling
-from tensorbrook._src.core.allocation import aligned_empty
+from tensorbrook._src.core import profiling
 from tensorbrook._src.core.facts import Array
 from tensorbrook._src.core.shapes import Shape
 from tensorbrook._src.ops.variable_cell import Lease
@@ -34,14 +33,6 @@ def dense(array: Array, shape: Shape, dtype: np.dtype[Any]) -> Array:
         raise UnexpectedInputError
     flags = array.flags
     return array if flags.c_contiguous and flags.aligned else array.copy()
-
-
-def new_arena(size: int) -> Array:
-    try:
-        return aligned_empty((size,))
-    except MemoryError:
-        message = f"Out of memory: a step needs {size:,} bytes for its intermediate values."
-        raise errors.ResourceExhaustedError(None, None, message) from None
 
 
 def table_words(

@@ -19,9 +19,10 @@ from tensorbrook._src.graph.graph import Node, SymbolicTensor
 from tensorbrook._src.ops.variable_cell import Lease
 from tensorbrook._src.passes.variables import to_pure_graph
 from tensorbrook._src.runtime import native_code, thread_pool
+from tensorbrook._src.runtime.arenas import new_arena, spares_for
 from tensorbrook._src.runtime.derived_values import DerivedValues
 from tensorbrook._src.runtime.interpreter import Interpreter, node_task, picker
-from tensorbrook._src.runtime.linked import Linked, UnexpectedInputError, dense, new_arena
+from tensorbrook._src.runtime.linked import Linked, UnexpectedInputError, dense
 
 # Weights that have changed before so many calls in a row are being trained by something else.
 _MOST_MISSES = 3
@@ -39,6 +40,7 @@ class _Binding:
         self, linked: Linked, inputs: Sequence[SymbolicTensor], written: list[int]
     ) -> None:
         self.linked, self._written = linked, written
+        self.arenas = spares_for(linked.arena_bytes)  # Each call in progress has taken one out.
         self._written_cells = picker(written)
         self._lease: Callable[[], Lease | None] = lambda: None
         plan = linked.plan
@@ -67,8 +69,8 @@ class _Binding:
         linked = self.linked
         derived = () if self.derived is None else self.derived.arrays(values)
         slots = [arena, *values, *derived, *linked.constants]
-        for shape, dtype in linked.allocations:
-            slots.append(np.empty(shape, dtype))
+        for extents, dtype in linked.allocations:
+            slots.append(np.empty(extents, dtype))
         for position, shape, dtype in self._tensors:
             slots[position + 1] = dense(values[position], shape, dtype)
         # Reads may wait for another thread's lock, so they come before we take any.
@@ -130,12 +132,9 @@ class NativeSegment:
         inputs: Sequence[SymbolicTensor],
         outputs: Sequence[SymbolicTensor],
         plans: Plans,
-        arenas: list[Array],
         may_alias: bool,
     ) -> None:
         self._nodes, self._inputs, self._outputs, self._plans = nodes, inputs, outputs, plans
-        # Shared by all plans of a function. Each call in progress has taken one out.
-        self._arenas = arenas
         self._variables = [p for p, tensor in enumerate(inputs) if tensor.fact.handle]
         self._may_alias = may_alias and len(self._variables) > 1
         self._bindings: dict[tuple[tuple[int, ...], bool], _Binding] = {}
@@ -182,7 +181,7 @@ class NativeSegment:
     def __call__(self, *values: Any) -> list[Any]:
         binding = self._binding_for(values) if self._may_alias else self._distinct
         try:
-            arena = self._arenas.pop()
+            arena = binding.arenas.pop()
         except IndexError:
             arena = None
         if arena is None or arena.size < binding.linked.arena_bytes:
@@ -192,7 +191,7 @@ class NativeSegment:
             results = binding.run(arena, values)
         except (UnexpectedInputError, errors.FailedPreconditionError):  # Or an empty variable.
             results = None
-        self._arenas.append(arena)
+        binding.arenas.append(arena)
         if not self._is_steady or (binding.derived and binding.derived.misses >= _MOST_MISSES):
             self._reconsider()
         if results is None:

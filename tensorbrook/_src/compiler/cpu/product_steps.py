@@ -157,7 +157,7 @@ def product_step(group: Group, setting: Setting) -> Step:
     return Step(MatmulKernel(product.dtype), encode(words), *grid, follower.scratch, follower.calls)
 
 
-def _ahead(shape: _Shape, b_strides: tuple[int, ...], strips: int) -> tuple[int, ...]:
+def _ahead(shape: _Shape, b_strides: tuple[int, ...], strips: int) -> tuple[int, int, int, int]:
     """Shares the next block of B out among a task's strips."""
     depth_stride, column_stride = b_strides
     turns = max(shape.depth_block // UNROLL, 1)
