@@ -6,8 +6,15 @@ import functools
 import importlib
 import inspect
 import pkgutil
+import typing
 
 import tensorbrook
+
+# `unittest` has these in only some versions of Python, and the page must be the same in all.
+_OF_SOME_PYTHONS = """
+    assertDictContainsSubset assertEndsWith assertIsSubclass assertNotEndsWith assertNotIsSubclass
+    assertNotStartsWith assertRaisesRegexp
+"""
 
 
 def resolve(root, path):
@@ -35,6 +42,7 @@ def counted_names(real_tf, path):
         name
         for name in public_names(module)
         if callable(getattr(module, name))
+        and typing.get_origin(getattr(module, name)) is not typing.Union  # Callable before 3.14.
         and "experimental" not in name.lower()
         and not name.startswith("LinearOperator")
     ]
@@ -56,7 +64,7 @@ def missing_members(ours, theirs):
         if instruction.opname == "STORE_ATTR"
     }
     declared = {name for kind in ours.__mro__ for name in inspect.get_annotations(kind)}
-    known = {*dir(ours), *assigned, *declared}
+    known = {*dir(ours), *assigned, *declared, *_OF_SOME_PYTHONS.split()}
     return [name for name in public_names(theirs) if name not in known]
 
 

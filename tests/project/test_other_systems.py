@@ -11,7 +11,7 @@ NOT_ON_MACOS = """
 """
 NOT_ON_WINDOWS = """
     os.fork os.register_at_fork os.geteuid os.getuid os.sysconf os.sched_yield os.pread os.preadv
-    os.pwrite os.O_DIRECTORY os.O_NONBLOCK mmap.MAP_PRIVATE mmap.MAP_SHARED mmap.PROT_READ
+    os.pwrite mmap.MAP_PRIVATE mmap.MAP_SHARED mmap.PROT_READ
     mmap.MADV_DONTNEED signal.SIGURG signal.SIGKILL signal.pthread_sigmask fcntl resource
 """
 ABSENT = {"darwin": NOT_ON_MACOS, "win32": NOT_ON_MACOS + NOT_ON_WINDOWS}
