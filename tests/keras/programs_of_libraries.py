@@ -2,13 +2,15 @@
 
 import abc
 import importlib.metadata
+import sys
+import types
 
 import tensorflow as tf
 from tensorflow.python.eager import monitoring
 from tensorflow.python.framework import type_spec_registry
 from tensorflow.python.ops import array_ops, gen_math_ops, math_ops
 from tensorflow.python.ops.linalg import linear_operator
-from tensorflow.python.util import deprecation, nest, tf_decorator, tf_inspect
+from tensorflow.python.util import all_util, deprecation, nest, tf_decorator, tf_inspect
 
 
 def private_names_of_functions():
@@ -80,6 +82,20 @@ def gradient_in_the_graph_entered_again():
         return tape.gradient(y, x)
 
     return float(slope(tf.constant(3.0)))
+
+
+def the_private_copy_of_keras():
+    from tensorflow.python.keras import backend
+    from tensorflow.python.keras.layers import Dense
+
+    return backend.sum(Dense(2, kernel_initializer="ones")(tf.ones([1, 3]))).numpy()
+
+
+def a_module_that_hides_its_helpers():
+    module = sys.modules["tidied"] = types.ModuleType("tidied", "Has:\n\n@@marked\n@@absent\n")
+    vars(module).update(marked=1, allowed=2, helper=3, _private=4)
+    all_util.remove_undocumented("tidied", ["allowed"])
+    return [name for name in vars(sys.modules.pop("tidied")) if not name.startswith("__")]
 
 
 def installed_version():

@@ -14,6 +14,8 @@ import pytest
         "a_class_that_copies_the_operators",
         "a_subclass_of_an_operator",
         "gradient_in_the_graph_entered_again",
+        "the_private_copy_of_keras",
+        "a_module_that_hides_its_helpers",
     ],
 )
 def test_program_gives_what_it_gives_on_tensorflow(name, ours, theirs):

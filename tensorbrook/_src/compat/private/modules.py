@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import importlib.util
 import sys
 from collections.abc import Callable
 from types import ModuleType
@@ -54,6 +55,7 @@ _UNDER_PYTHON = {
     "framework.tensor_util": [f"{_HERE}.tensor_util"],
     "framework.test_util": [f"{_HERE}.testing"],
     "framework.type_spec_registry": [f"{_HERE}.spec_names"],
+    "keras": [],  # See `_old_keras`.
     "lib.io.tf_record": [f"{_V1}.python_io"],
     "module.module": [_TF],
     "ops.array_ops ops.array_ops_stack ops.sort_ops": [f"{_HERE}.arrays", _V1],
@@ -63,7 +65,8 @@ _UNDER_PYTHON = {
     "ops.embedding_ops ops.nn ops.nn_impl ops.nn_ops": [f"{_V1}.nn"],
     "ops.functional_ops ops.logging_ops ops.script_ops ops.state_ops ops.tensor_array_ops": [_V1],
     "ops.image_ops ops.image_ops_impl": [f"{_V1}.image"],
-    "ops.init_ops ops.sparse_ops ops.string_ops": [_V1],
+    "ops.init_ops": [f"{_SRC}.compat.v1.initializers", _V1],
+    "ops.sparse_ops ops.string_ops": [_V1],
     "ops.random_ops": [f"{_HERE}.arrays", _V1],
     "ops.linalg_ops ops.linalg.linalg ops.linalg.linalg_impl": [_V1, f"{_V1}.linalg"],
     "ops.linalg.linear_operator": [f"{_HERE}.linear_operators", f"{_TF}.linalg"],
@@ -83,6 +86,7 @@ _UNDER_PYTHON = {
     "tf2": [f"{_HERE}.version_two"],
     "training.moving_averages": [f"{_SRC}.compat.v1.moving_averages"],
     "training.optimizer training.saver training.training training.training_util": [f"{_V1}.train"],
+    "util.all_util": [f"{_HERE}.hiding"],
     "util.compat": [f"{_TF}.compat"],
     "util.deprecation": [f"{_HERE}.deprecation"],
     "util.dispatch": [f"{_HERE}.dispatch"],
@@ -111,6 +115,7 @@ _SOURCES = {
     },
 }
 _GENERATED = "tensorflow.python.ops.gen_"
+_OLD_KERAS = "tensorflow.python.keras"
 
 
 def _sources(name: str) -> list[str] | None:
@@ -136,9 +141,24 @@ def _finder(module_name: str, sources: list[str]) -> Callable[[str], Any]:
     return find
 
 
+def _old_keras(name: str) -> ModuleType:
+    """TensorFlow keeps an early copy of Keras 2, whose modules are laid out as tf-keras's are."""
+    if importlib.util.find_spec("tf_keras") is None:
+        advice = "It is a copy of Keras 2, for which `pip install --no-deps tf-keras` can serve."
+        raise ModuleNotFoundError(f"{private_message(name)} {advice}", name=name)
+    try:
+        return importlib.import_module("tf_keras.src" + name.removeprefix(_OLD_KERAS))
+    except ModuleNotFoundError as error:
+        if not (error.name or "").startswith("tf_keras."):
+            raise
+        raise ModuleNotFoundError(private_message(name), name=name) from None
+
+
 @functools.cache
 def private_module(name: str) -> ModuleType:
     """The module, or the package of such modules, that has this full name."""
+    if f"{name}.".startswith(f"{_OLD_KERAS}."):
+        return _old_keras(name)
     sources = _sources(name)
     if sources is None:
         raise ModuleNotFoundError(private_message(name), name=name)
