@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Collection, Hashable, Sequence
@@ -27,6 +28,8 @@ LONGEST_ROW = 16384
 _ROW_PART = 8192
 _LONGEST_COLUMN = 128
 _COLUMN_PART = 64
+_FEW_COLUMNS, _ROWS_TOGETHER, _MANY_ELEMENTS = 8, 16, 4096
+_TINY_MATRIX = 4
 _OFTEN_REUSED = 512
 _FEWEST_PARTS, _MOST_PARTS, _SHORTEST_PART = 4, 16, 256
 
@@ -137,6 +140,11 @@ class Builder:
 
     def _reduce_once(self, op: str, x: View, outer: int, length: int, inner: int) -> View:
         shape: Extents
+        # Short rows are taken several at a time, which fills the vectors.
+        if 1 < inner < _FEW_COLUMNS and length > _LONGEST_COLUMN and x.size >= _MANY_ELEMENTS:
+            together = math.gcd(length, _ROWS_TOGETHER)
+            if together > 2 and x.is_whole():
+                return self._reduce_once(op, x, outer, length // together, inner * together)
         if inner == 1:
             kind, shape = Kind.REDUCE_ROWS, (outer, length)
             part = length if length <= LONGEST_ROW else _ROW_PART
@@ -154,6 +162,14 @@ class Builder:
         if batch and not any(b.strides[:-2]):  # One right-hand matrix: the batch is just more rows.
             single = b._replace(shape=b.shape[-2:], strides=b.strides[-2:])
             return self.reshape(self.matmul(self.reshape(a, (a.size // k, k)), single), shape)
+        if max(k, n) <= _TINY_MATRIX and a.size >= _MANY_ELEMENTS:
+            # A tile would be nearly empty, so the few terms are written out.
+            sides = len(batch) + 1, len(batch)
+            terms = (
+                self.map("mul", a.sliced(sides[0], term, 1), b.sliced(sides[1], term, 1))
+                for term in range(k)
+            )
+            return functools.reduce(functools.partial(self.map, "add"), terms)
         if 1 in (m, n, k) or not a.dtype.is_floating:
             # Nothing is reused enough to repay packing: it is a sum of products.
             left, right = self.reshape(a, (*batch, m, k, 1)), self.reshape(b, (*batch, 1, k, n))

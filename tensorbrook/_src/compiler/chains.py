@@ -39,7 +39,7 @@ def _rows(group: Group) -> int:
     if is_split_reduction(root) or root.kind is Kind.CHECK or len(root.operands) > 2:
         return 0
     if group.anchor is None:
-        return math.prod(group.layout.extents()[:-1])
+        return 0 if group.has_short_rows() else math.prod(group.layout.extents()[:-1])
     is_large_window = group.anchor.kind is Kind.WINDOW and _bytes(root) >= _SMALLEST_WINDOW_BYTES
     is_by_rows = group.anchor.kind is Kind.MATMUL or is_large_window
     return group.anchor.size // group.anchor.param.columns if is_by_rows else 0

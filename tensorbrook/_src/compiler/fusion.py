@@ -33,6 +33,7 @@ _LARGEST_GROUP = 128
 _MOST_COPIES = 4
 # An anchor is followed by a group with values per row only if a task can hold whole rows.
 _WIDEST_WHOLE_ROW = 512
+_SHORT_ROW, _MANY_ROWS = 7, 1024
 # In a product: the columns of a task, and the weights that are not worth sharing out.
 _NARROWEST_TASK, _FEW_WEIGHTS = 64, 4096
 CHEAP_OPS = frozenset(
@@ -122,6 +123,15 @@ class Group:
     def has_rows(self) -> bool:
         return any(self.members.values())
 
+    def has_short_rows(self) -> bool:
+        """Whether its vectors are better filled with one column of many rows."""
+        *rows, columns = self.layout.extents()
+        scatters = self.root.kind is Kind.PUT and len(self.root.operands) > 2
+        if self.anchor or scatters or is_split_reduction(self.root) or not rows:
+            return False
+        is_short = columns <= _SHORT_ROW and columns * len(self.members) <= 2 * _LARGEST_GROUP
+        return is_short and rows[-1] > 2 * _SHORT_ROW and math.prod(rows) >= _MANY_ROWS
+
     def is_flat(self) -> bool:
         """Whether its loop could be a single row."""
         cuts = set().union(*map(_cuts, self.members))
@@ -188,7 +198,7 @@ class Group:
             return False
         if is_split_reduction(self.root) and not _can_sum_bands(self.root, anchor, threads):
             return False
-        if self.has_rows() and columns > _WIDEST_WHOLE_ROW:
+        if self.has_rows() and (columns > _WIDEST_WHOLE_ROW or self.has_short_rows()):
             return False
         layout = self.layout.merged(set(), columns)
         if layout is None or any(self._level(anchor, use) != 1 for use in uses):

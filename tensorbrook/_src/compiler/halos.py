@@ -48,7 +48,7 @@ def _place(head: Group) -> View | None:
     root, anchor = head.root, head.anchor
     if head.writes() != [root] or is_split_reduction(root) or head.members.get(root):
         return None
-    if anchor and anchor.kind is not Kind.MATMUL:
+    if (anchor and anchor.kind is not Kind.MATMUL) or head.has_short_rows():
         return None
     if root.kind is Kind.PUT and (root.op or len(root.operands) > 2):
         return None

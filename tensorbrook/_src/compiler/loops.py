@@ -7,7 +7,7 @@ machine code is shared and cached. The rest goes into the kernel's argument word
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ from tensorbrook._src.core.dtypes import DType
 # From a primitive to the slot of its array, and its byte offset in that.
 Locate = Callable[[Primitive], tuple[int, int]]
 
-STRIDED = 2
+STRIDED = -1
 _LONG_ROW = 64
 
 
@@ -27,7 +27,7 @@ class Access(NamedTuple):
     """A view, as words from `word` on: slot, byte offset, and a stride for each loop axis."""
 
     word: int
-    step: int  # From one column to the next: 0, 1 or STRIDED.
+    step: int  # From one column to the next: a small number, or STRIDED if only a word says.
 
 
 class Instruction(NamedTuple):
@@ -38,6 +38,7 @@ class Instruction(NamedTuple):
     anchor: the result of the anchor that the loop follows.
     reduce: its operand over the row, combined by `combine`.
     store: writes, or combines, its first operand at an `Access`, further on by any second one.
+    store_row: writes its operands side by side, at an `Access`.
     store_part: writes a row's result for this task's columns.
     accumulate: combines its operand into the result for this column and part of the rows.
     check: fails the run where its operand is true.
@@ -176,11 +177,14 @@ def to_loop(
         translator.add(member, per_row)
     for member in group.writes() if stores_anchor else group.stored:
         translator.store(member)
+    return loop_kernel(translator.instructions, extents), translator.words
+
+
+def loop_kernel(instructions: Sequence[Instruction], extents: Extents) -> LoopKernel:
     *rows, columns = extents
     # A lone row is as long as the batch makes it, and so must not shape the code.
     multiple = math.gcd(columns, 64) if rows else 1
-    instructions = tuple(translator.instructions)
     if columns == 1:
         instructions = tuple(each._replace(per_row=True) for each in instructions)
     row_axes, has_long_rows = tuple(rows[1:]) if rows else None, not rows or columns >= _LONG_ROW
-    return LoopKernel(instructions, row_axes, multiple, has_long_rows), translator.words
+    return LoopKernel(tuple(instructions), row_axes, multiple, has_long_rows)

@@ -6,6 +6,7 @@ sweep is computed again if that is cheap, and otherwise kept in the thread's scr
 
 from __future__ import annotations
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -18,12 +19,14 @@ from tensorbrook._src.compiler.cpu.target import Target
 from tensorbrook._src.compiler.fusion import CHEAP_OPS
 from tensorbrook._src.compiler.loops import STRIDED, Access, Instruction, LoopKernel
 
-SINKS = frozenset({"store", "store_part", "accumulate", "check"})
+SINKS = frozenset({"store", "store_row", "store_part", "accumulate", "check"})
 _REPEATABLE = CHEAP_OPS | {"load", "iota", "anchor"}
 # A reduction, or a function with a long chain of steps, is bound by latency unless several vectors
 # go through it together. The more instructions a sweep has, the fewer vectors fit in the registers.
 _SHORT_SWEEP, _LONG_SWEEP = 16, 48
 _WIDE = 4
+# Up to this step, it is quicker to load all that lies between the lanes, and pick them out.
+_LONGEST_PICKED_STEP = 4
 _IN_VECTORS = (
     _REPEATABLE | SINKS | {"reduce", "div", "sqrt", *vector_math.FUNCTIONS} - {"sin", "cos"}
 )
@@ -330,7 +333,15 @@ class _Emitter:
         return addresses
 
     def _load(self, index: int, span: _Span, values: dict[int, Value]) -> Value:
-        addresses = self._addresses(index, span, values)
+        each, addresses = self.instructions[index], self._addresses(index, span, values)
+        is_whole = len(addresses) > 1 and span.mask is None
+        if (
+            is_whole
+            and each.op == "load"
+            and 1 < (step := each.detail.step) <= _LONGEST_PICKED_STEP
+        ):
+            between = self._read(index, addresses[0], (span.lanes - 1) * step + 1)
+            return between.shuffle(range(0, span.lanes * step, step))
         if len(addresses) == 1:
             is_follower = self.instructions[0].op == "anchor"  # Its anchor has fetched for it.
             if span.lanes > 1 and span.mask is None and not is_follower:
@@ -352,6 +363,14 @@ class _Emitter:
             bad = value if span.mask is None else value & span.mask
             self.failed.set(self.failed.get() | bad.any())
             return
+        if each.op == "store_row":
+            row = _woven([_to_memory(values[operand]) for operand in each.operands])
+            count = None if span.real_lanes is None else span.real_lanes * len(each.operands)
+            mask = None if count is None else self.code.first_lanes(count, row.type.lanes)
+            self.row_starts[index].offset(row.type, span.column * len(each.operands)).store(
+                row, mask
+            )
+            return
         if each.combine:
             old = self._load(index, span, values)
             if each.op == "accumulate":
@@ -365,6 +384,17 @@ class _Emitter:
         # Backwards, so that the last real lane overwrites the lanes that repeat its address.
         for lane in reversed(range(span.lanes)):
             addresses[lane].store(value.lane(lane))
+
+
+def _woven(vectors: list[Value]) -> Value:
+    """The first lane of each, then the second, and so on."""
+    lanes, count = vectors[0].type.lanes, len(vectors)
+    while len(vectors) > 1:
+        pairs = itertools.zip_longest(vectors[::2], vectors[1::2])
+        vectors = [first.shuffle(range(2 * first.type.lanes), second) for first, second in pairs]
+    return vectors[0].shuffle(
+        [each * lanes + lane for lane in range(lanes) for each in range(count)]
+    )
 
 
 def _goes_lane_by_lane(each: Instruction) -> bool:

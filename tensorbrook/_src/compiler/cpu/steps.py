@@ -7,6 +7,7 @@ from collections.abc import Collection
 from typing import Any, NamedTuple, Protocol
 
 from tensorbrook._src.compiler.cpu.loop_kernel import scratch_bytes
+from tensorbrook._src.compiler.cpu.short_rows import turned
 from tensorbrook._src.compiler.cpu.target import Target
 from tensorbrook._src.compiler.fusion import CHEAP_OPS, Group, is_split_reduction, iterated
 from tensorbrook._src.compiler.loops import STRIDED, Access, Locate, LoopKernel, to_loop
@@ -75,9 +76,11 @@ def task_count(work: int, threads: int) -> int:
 
 
 def loop_step(group: Group, setting: Setting) -> Step:
-    *row_axes, columns = extents = group.layout.extents()
+    extents = group.layout.extents()
     kernel, words = to_loop(group, setting.locate, extents)
-    rows = math.prod(row_axes)
+    if group.has_short_rows():
+        (kernel, words), extents = turned(kernel, words, extents), extents[:-1]
+    rows, columns = math.prod(extents[:-1]), extents[-1]
     blocks = _loop_blocks(group, kernel, rows, columns, setting.threads)
     return Step(kernel, words, rows, columns, *blocks, scratch_bytes(kernel, columns))
 
@@ -101,7 +104,7 @@ def _loop_blocks(
     row_block = round_up(ceil_div(rows, tasks), grain)
     if root.kind is Kind.REDUCE_ROWS and is_split_reduction(root):
         return row_block, root.param
-    if group.has_rows():
+    if group.has_rows() and not group.has_short_rows():
         return row_block, columns
     # Threads that write to the same rows contend for the lines between them, so there are few cuts.
     parts = min(ceil_div(tasks, ceil_div(rows, row_block)), ceil_div(columns, _SHORTEST_CUT_ROW))
