@@ -10,6 +10,8 @@ from tensorbrook._src.passes import driver
 from tensorbrook._src.runtime import code_cache
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+# On some processors TensorFlow uses oneDNN's kernels, whose errors and NaNs differ from its own.
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 driver.verify_results = True
 
 
