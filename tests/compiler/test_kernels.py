@@ -194,3 +194,21 @@ def test_denormals_are_flushed_only_inside_native_code():
     (squares,) = run("always", lambda x: tf.exp(x) * x * x, tiny)
     assert not squares.any()
     assert (tiny * tiny).all()
+
+
+@pytest.mark.parametrize(
+    ("function", "reference", "bound"), [(tf.pow, np.power, 1), (tf.truncatemod, np.fmod, 0)]
+)
+def test_functions_of_two_floats(function, reference, bound):
+    numbers = np.random.default_rng(0)
+    edges = [0, -0.0, 1, -1, 2, -3, 0.1, 2**24, 1e30, np.inf, -np.inf, np.nan]
+    grid = np.reshape(np.meshgrid(edges, edges), (2, -1))
+    ordinary = np.exp(numbers.uniform(-9, 9, 20_000)), numbers.uniform(-8, 8, 20_000)
+    x, y = np.concatenate([grid, ordinary, numbers.normal(size=(2, 999))], 1).astype("float32")
+    with np.errstate(all="ignore"):
+        expected = reference(x.astype("float64"), y).astype("float32")
+    (result,) = run("always", lambda x, y: [function(x, y)], x, y)
+    is_number = ~np.isnan(expected)
+    np.testing.assert_array_equal(np.isnan(result), ~is_number)
+    np.testing.assert_array_equal(np.signbit(result[is_number]), np.signbit(expected[is_number]))
+    np.testing.assert_array_max_ulp(result[is_number], expected[is_number], bound)

@@ -72,7 +72,11 @@ def _on_floats(op: str, x: Value, *others: Value) -> Value:
             return y.differs(y).select(y, x.at_least(y))
         case "min", (y,):
             return y.differs(y).select(y, x.at_most(y))
-    return vector_math.from_c_library("fmod" if op == "rem" else op, x, *others)
+        case "pow", (y,):
+            return vector_math.power(x, y)
+        case "rem", (y,):
+            return vector_math.remainder(x, y)
+    return vector_math.from_c_library(op, x, *others)
 
 
 def _on_integers(op: str, dtype: DType, x: Value, *others: Value) -> Value:

@@ -179,12 +179,37 @@ def _sine(name: str, quarter_turns: int) -> Callable[[Value], Value]:
         odd = _polynomial(square, [(-1) ** k / math.factorial(2 * k + 1) for k in range(5)])
         even = _polynomial(square, [(-1) ** k / math.factorial(2 * k) for k in range(6)])
         size = (quadrant & 1).equals(0).select(angle * odd, even)
-        result = Variable((quadrant & 2).equals(0).select(size, -size))
-        with x.code.when((x.intrinsic("fabs") > 1e6).any()):  # Two parts of pi no longer suffice.
-            result.set(from_c_library(name, x))
-        return result.get()
+        is_far = x.intrinsic("fabs") > 1e6  # Two parts of pi no longer suffice.
+        return _unless(is_far, (quadrant & 2).equals(0).select(size, -size), name, x)
 
     return function
+
+
+def power(x: Value, y: Value) -> Value:
+    if x.type.bits == 64 or x.type.lanes == 1:
+        return from_c_library("pow", x, y)
+    exponent = log(x.convert("fpext", "double")) * y.convert("fpext", "double")
+    result = exp(exponent).convert("fptrunc", "float")
+    return _unless((_bits(x) < 0) | result.differs(result), result, "pow", x, y)
+
+
+def remainder(x: Value, y: Value) -> Value:
+    """In doubles it is exact, while the quotient has no more bits than a float."""
+    if x.type.bits == 64 or x.type.lanes == 1:
+        return from_c_library("fmod", x, y)
+    top, bottom = (each.convert("fpext", "double") for each in (x, y))
+    whole = (top / bottom).intrinsic("trunc")
+    result = (top - whole * bottom).convert("fptrunc", "float").intrinsic("copysign", x)
+    is_hard = whole.intrinsic("fabs").compare("uge", 2**24) | result.differs(result)
+    return _unless(is_hard, result, "fmod", x, y)
+
+
+def _unless(is_hard: Value, quick: Value, name: str, *operands: Value) -> Value:
+    """The C library's answer in the lanes that are hard."""
+    result = Variable(quick)
+    with quick.code.when(is_hard.any()):
+        result.set(is_hard.select(from_c_library(name, *operands), quick))
+    return result.get()
 
 
 def from_c_library(name: str, *operands: Value) -> Value:

@@ -51,7 +51,7 @@ lowers("GreaterEqual")(_scalar_op("le", swapped=True))
 for _op in (
     *("Sqrt", "Exp", "Expm1", "Log", "Log1p", "Sigmoid", "Erf", "Erfc", "Floor", "Ceil", "Rint"),
     *("Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Atan2"),
-    *("Sinh", "Cosh", "Tanh", "Asinh", "Acosh", "Atanh"),
+    *("Sinh", "Cosh", "Tanh", "Asinh", "Acosh", "Atanh", "Lgamma"),
 ):
     lowers(_op, refuses=_needs_floats)(_scalar_op(_op.lower()))
 
