@@ -178,6 +178,14 @@ def test_every_op_with_an_outside_effect_is_accounted_for():
         IteratorGetNextSync IteratorGetNextAsOptional IteratorToStringHandle
         IteratorFromStringHandleV2 DatasetToSingleElement ReduceDataset
     """
+    # Queues hold tensors in memory, and readers only read files.
+    harmless += """
+        FIFOQueueV2 FixedLengthRecordReaderV2 IdentityReaderV2 PaddingFIFOQueueV2 PriorityQueueV2
+        QueueCloseV2 QueueDequeueManyV2 QueueDequeueUpToV2 QueueDequeueV2 QueueEnqueueManyV2
+        QueueEnqueueV2 QueueIsClosedV2 QueueSizeV2 RandomShuffleQueueV2 ReaderNumRecordsProducedV2
+        ReaderNumWorkUnitsCompletedV2 ReaderReadUpToV2 ReaderReadV2 ReaderResetV2 TFRecordReaderV2
+        TextLineReaderV2 WholeFileReaderV2
+    """
     external = {name: op for name, op in registry.all_ops().items() if op.effect is Effect.EXTERNAL}
     assert {name for name, op in external.items() if op.reaches is None} <= set(harmless.split())
 
