@@ -37,7 +37,8 @@ _SCRIPTS = """
     177 Zanabazar_Square 178 Dogra 179 Gunjala_Gondi 180 Makasar 181 Medefaidrin
     182 Hanifi_Rohingya 183 Sogdian 184 Old_Sogdian 185 Elymaic 186 Nyiakeng_Puachue_Hmong
     187 Nandinagari 188 Wancho 189 Chorasmian 190 Dives_Akuru 191 Khitan_Small_Script 192 Yezidi
-    193 Cypro_Minoan 194 Old_Uyghur 195 Tangsa 196 Toto 197 Vithkuqi
+    193 Cypro_Minoan 194 Old_Uyghur 195 Tangsa 196 Toto 197 Vithkuqi 198 Kawi 199 Nag_Mundari
+    201 Garay 202 Gurung_Khema 203 Kirat_Rai 204 Ol_Onal 205 Sunuwar 206 Todhri 207 Tulu_Tigalari
 """
 # How the names of characters start, where that is not with the script's name.
 _OTHER_PREFIXES = {
