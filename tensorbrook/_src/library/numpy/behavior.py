@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -35,6 +36,8 @@ def _is_users(frame: Any) -> bool:
     return not module.startswith(_PRIVATE_PACKAGE)
 
 
+# No operator is ever freed: CPython 3.13 may then call another closure in place of `__getitem__`.
+@functools.cache
 def _for_users(strict: Method, lenient: Method) -> Method:
     """An operator that is `lenient` in users' code. Library functions go on using `strict`.
 
@@ -48,6 +51,11 @@ def _for_users(strict: Method, lenient: Method) -> Method:
     return method
 
 
+def _reflected_matmul(x: Any, y: Any) -> Tensor:
+    return matrices.matmul(y, x)
+
+
+@functools.cache
 def _promoting(strict: Method) -> Method:
     return lambda x, y: strict(x, y) if y is None else strict(*promoted(x, y))
 
@@ -112,7 +120,7 @@ def experimental_enable_numpy_behavior(
     lenient: dict[str, Method] = {"getitem": indexing.subscript}
     if mode == "legacy":
         lenient |= {name: _promoting(_strict[name]) for name in _PROMOTING}
-        lenient |= {"matmul": matrices.matmul, "rmatmul": lambda x, y: matrices.matmul(y, x)}
+        lenient |= {"matmul": matrices.matmul, "rmatmul": _reflected_matmul}
     for name, strict in _strict.items():
         method = _for_users(strict, lenient[name]) if name in lenient else strict
         setattr(Operand, f"__{name}__", method)
