@@ -160,7 +160,7 @@ class Builder:
         a, b = a.broadcast((*batch, m, k)), b.broadcast((*batch, k, n))
         shape = (*batch, m, n)
         if batch and not any(b.strides[:-2]):  # One right-hand matrix: the batch is just more rows.
-            single = b._replace(shape=b.shape[-2:], strides=b.strides[-2:])
+            single = b.axes(-2)
             return self.reshape(self.matmul(self.reshape(a, (a.size // k, k)), single), shape)
         if max(k, n) <= _TINY_MATRIX and a.size >= _MANY_ELEMENTS:
             # A tile would be nearly empty, so the few terms are written out.

@@ -63,6 +63,11 @@ def is_split_reduction(primitive: Primitive) -> bool:
     return primitive.kind is Kind.REDUCE_COLUMNS
 
 
+def is_scatter(primitive: Primitive) -> bool:
+    """Whether it writes at offsets that are known only when it runs."""
+    return primitive.kind is Kind.PUT and len(primitive.operands) > 2
+
+
 class Use(NamedTuple):
     consumer: Primitive
     view: View
@@ -126,8 +131,7 @@ class Group:
     def has_short_rows(self) -> bool:
         """Whether its vectors are better filled with one column of many rows."""
         *rows, columns = self.layout.extents()
-        scatters = self.root.kind is Kind.PUT and len(self.root.operands) > 2
-        if self.anchor or scatters or is_split_reduction(self.root) or not rows:
+        if self.anchor or is_scatter(self.root) or is_split_reduction(self.root) or not rows:
             return False
         is_short = columns <= _SHORT_ROW and columns * len(self.members) <= 2 * _LARGEST_GROUP
         return is_short and rows[-1] > 2 * _SHORT_ROW and math.prod(rows) >= _MANY_ROWS
@@ -193,8 +197,7 @@ class Group:
     def follow(self, anchor: Primitive, uses: list[Use], is_stored: bool, threads: int) -> bool:
         """Makes the group run on the bands of an anchor's rows, if it can."""
         columns = anchor.param.columns
-        scatters = self.root.kind is Kind.PUT and len(self.root.operands) > 2
-        if self.anchor or scatters or self.root.kind is Kind.CHECK:
+        if self.anchor or is_scatter(self.root) or self.root.kind is Kind.CHECK:
             return False
         if is_split_reduction(self.root) and not _can_sum_bands(self.root, anchor, threads):
             return False

@@ -11,7 +11,7 @@ import math
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from tensorbrook._src.compiler.fusion import Group, is_split_reduction
+from tensorbrook._src.compiler.fusion import Group, is_scatter, is_split_reduction
 from tensorbrook._src.compiler.primitives import Kind, Primitive, View
 from tensorbrook._src.compiler.schedule import owner
 
@@ -35,7 +35,7 @@ def span(view: View, first_axis: int = 0) -> int:
 
 def _ascending_rows(view: View, axes: int) -> list[tuple[int, int]] | None:
     """The runs of the first axes, unless some row starts before an earlier one."""
-    runs = view._replace(shape=view.shape[:axes], strides=view.strides[:axes]).runs()
+    runs = view.axes(0, axes).runs()
     reach = 0
     for extent, stride in reversed(runs):
         if stride <= reach:
@@ -50,7 +50,7 @@ def _place(head: Group) -> View | None:
         return None
     if (anchor and anchor.kind is not Kind.MATMUL) or head.has_short_rows():
         return None
-    if root.kind is Kind.PUT and (root.op or len(root.operands) > 2):
+    if is_scatter(root) or (root.kind is Kind.PUT and root.op):
         return None
     whole = root.operands[0] if root.kind is Kind.PUT else View.whole(root, (root.size,))
     columns = anchor.param.columns if anchor else head.layout.extents()[-1]
@@ -66,7 +66,7 @@ def _borders(value: Primitive, makers: Mapping[Primitive, Group]) -> list[Group]
     found = []
     while value.kind is Kind.PUT and (value := value.operands[0].source).kind is Kind.PUT:
         fill = value.operands[1].source
-        if value.op or len(value.operands) > 2 or fill.kind is not Kind.CONSTANT or fill.size > 1:
+        if value.op or is_scatter(value) or fill.kind is not Kind.CONSTANT or fill.size > 1:
             return None
         found.append(makers[value])
     is_alike = len({each.root.operands[1].source for each in found}) <= 1

@@ -128,6 +128,10 @@ class View(NamedTuple):
     def size(self) -> int:
         return math.prod(self.shape)
 
+    def axes(self, first: int, end: int | None = None) -> View:
+        """Those axes alone, with the others at their first element."""
+        return self._replace(shape=self.shape[first:end], strides=self.strides[first:end])
+
     def runs(self) -> list[tuple[int, int]]:
         """The fewest (extent, stride) axes that visit the same elements in the same order."""
         merged: list[tuple[int, int]] = []

@@ -9,7 +9,13 @@ from typing import Any, NamedTuple, Protocol
 from tensorbrook._src.compiler.cpu.loop_kernel import scratch_bytes
 from tensorbrook._src.compiler.cpu.short_rows import turned
 from tensorbrook._src.compiler.cpu.target import Target
-from tensorbrook._src.compiler.fusion import CHEAP_OPS, Group, is_split_reduction, iterated
+from tensorbrook._src.compiler.fusion import (
+    CHEAP_OPS,
+    Group,
+    is_scatter,
+    is_split_reduction,
+    iterated,
+)
 from tensorbrook._src.compiler.loops import STRIDED, Access, Locate, LoopKernel, to_loop
 from tensorbrook._src.compiler.primitives import Kind, Primitive, View
 
@@ -94,7 +100,7 @@ def _loop_blocks(
         for each in kernel.instructions
     )
     tasks = task_count(rows * columns * cost, threads)
-    if root.kind is Kind.PUT and len(root.operands) > 2:
+    if is_scatter(root):
         parts = min(tasks, threads) if _scatters_whole_rows(kernel) else 1
         return rows, round_up(ceil_div(columns, parts), _COLUMN_GRAIN)
     grain = 1

@@ -100,8 +100,7 @@ class Walk(NamedTuple):
 
     @classmethod
     def along(cls, view: View, first: int, end: int) -> Walk:
-        axes = view._replace(shape=view.shape[first:end], strides=view.strides[first:end])
-        *outer, (run, stride) = axes.runs() or [(1, 0)]
+        *outer, (run, stride) = view.axes(first, end).runs() or [(1, 0)]
         return cls(run, stride, offsets_along([e for e, _ in outer], [s for _, s in outer]))
 
     def offset(self, index: Value) -> Value:

@@ -77,8 +77,7 @@ def _filter_transform(b: NodeBuilder, tiles: Tiles) -> View:
 
 def _single_output(b: NodeBuilder, windows: View, filters: View, rows: int) -> View | None:
     """A product would use one lane of its vectors. This fills them with neighbouring inputs."""
-    inner = windows._replace(shape=windows.shape[rows:], strides=windows.strides[rows:])
-    *outer, (run, stride) = inner.runs() or [(1, 0)]
+    *outer, (run, stride) = windows.axes(rows).runs() or [(1, 0)]
     if stride != 1 or run < _SHORTEST_RUN:
         return None
     shape = *([extent for extent, _ in outer] or [1]), run

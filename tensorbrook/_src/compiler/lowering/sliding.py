@@ -40,7 +40,7 @@ def channels_last(sliding: Sliding, x: View) -> View:
 def restored(sliding: Sliding, x: View) -> View:
     """Undoes `channels_last`."""
     if sliding.channel_axis is None:
-        return x._replace(shape=x.shape[:-1], strides=x.strides[:-1])
+        return x.axes(0, -1)
     *order, last = range(len(x.shape))
     order.insert(sliding.channel_axis, last)
     return x.permuted(order)
